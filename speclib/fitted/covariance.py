@@ -108,6 +108,22 @@ class Covariance:
             sums *= same
         return result
 
+    def weighted(self, left: Points, right: Points, weights: Floats) -> Floats:
+        """By left row: the sum of `by_level` times the right rows' weights (levels x rows), without forming it."""
+        # A column for each value that the left rows have at each level.
+        levels, codes = np.array([(k, code) for k, row in enumerate(left.codes) for code in np.unique(row)]).T
+        columns = (weights[levels] * (right.codes[levels] == codes[:, None])).T
+        sums = np.tile(self.offsets[levels] * columns.sum(axis=0), (len(left), 1))
+        for number, kernel in enumerate(self.kernels):
+            ours, theirs = left.features[number], right.features[number]
+            sums += ours @ (theirs.T @ columns * self.weights[levels, number, 0])
+            heights = columns * self.weights[levels, number, 1] * kernel.height
+            for start in range(0, len(left), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                curved = kernel.curved(ours[rows] @ theirs.T, left.lengths[number, rows, None], right.lengths[number])
+                sums[rows] += curved @ heights
+        return np.sum(sums, axis=1, where=(codes == left.codes[levels].T) & (codes != NO_TERM))
+
     def among(self, points: Points) -> Floats:
         """`by_level` of rows with themselves, for half of the work."""
         result = np.empty((len(self.offsets), len(points), len(points)))

@@ -115,17 +115,20 @@ class CampaignProcess:
         # Near 0 a logarithm is so steep that the blend's ordinary error would outweigh the process.
         return self.scale.apply(blended if self.scale.power == 1 else np.maximum(blended, self.scale.low))
 
-    def posterior(self, values: Floats, fields: pl.DataFrame) -> Posterior:
+    def _prepared(self, values: Floats, fields: pl.DataFrame) -> tuple[Floats, Points, Floats | float]:
+        """The rows without their noise, binned and as points, and what the blend adds to their means."""
         binned = self.binning.apply(values)
         if self.filter is not None and (noise := self.filter.noise(binned)).any():
             binned, values = binned - noise, values.astype(float)
             values[:, self.binning.columns] -= np.repeat(noise, self.binning.sizes, axis=1)
         binned = np.hstack([binned, values[:, self.binning.covariates]])
         points = self.covariance.points(binned, codes_of(self.levels, fields))
+        return binned, points, 0 if self.blend is None else BLEND_SHARE * self._scaled(self.blend.predict(values)[:, 0])
+
+    def posterior(self, values: Floats, fields: pl.DataFrame) -> Posterior:
+        binned, points, blended = self._prepared(values, fields)
         by_level = self.covariance.by_level(points, self._centres)
-        means = np.matvec(by_level, self.weights).sum(axis=0)
-        if self.blend is not None:
-            means += BLEND_SHARE * self._scaled(self.blend.predict(values)[:, 0])
+        means = np.matvec(by_level, self.weights).sum(axis=0) + blended
         noise = self.noise[np.minimum(points.codes[1], len(self.noise) - 1)]
         return Posterior(binned, points, by_level.sum(axis=0), means, noise)
 
@@ -153,6 +156,17 @@ class CampaignProcess:
                 own = update.own.distribution(values[covered], fields.filter(covered))[0][:, 0]
                 means[covered] += update.own_share * (own - means[covered])
         return means[:, None], deviations[:, None]
+
+    def means(self, values: Floats, fields: pl.DataFrame) -> Floats:
+        """The first part of `distribution`, for less work."""
+        if self.updates:
+            return self.distribution(values, fields)[0]
+        means = np.empty(len(values))
+        for start in range(0, len(values), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            _, points, blended = self._prepared(values[part], fields[part])
+            means[part] = self.scale.invert(self.covariance.weighted(points, self._centres, self.weights) + blended)
+        return means[:, None]
 
     def predict(self, values: Floats) -> Floats:
         """For rows of which nothing else is known."""

@@ -95,8 +95,7 @@ class AutoRegressor(TunedRegressor):
     def out_of_fold(self, training: Training, candidates: list[Candidate]) -> Floats:
         values, fields = training.X.values, training.shared["fields"]
         parts = [
-            self._fit_on(training, fold.train).distribution(values[fold.test], fields[fold.test])[0]
-            for fold in training.folds
+            self._fit_on(training, fold.train).means(values[fold.test], fields[fold.test]) for fold in training.folds
         ]
         return np.vstack(parts)[None]
 
@@ -114,7 +113,8 @@ class AutoRegressor(TunedRegressor):
         return self.predictor_.distribution(values, _as_frame(fields, len(values)))
 
     def outputs(self, X: Any, fields: Any = None) -> Floats:
-        return self.distribution(X, fields)[0]
+        values = read_features(self, X, fitting=False).values
+        return self.predictor_.means(values, _as_frame(fields, len(values)))
 
     def predict(self, X: Any, fields: Any = None) -> Floats:
         """The trait. Of several campaigns, a row that names none is taken to be of a new one."""
