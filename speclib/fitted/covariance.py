@@ -6,7 +6,7 @@ The first level has one value, so it holds what all samples share. The others ho
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
@@ -18,7 +18,8 @@ NO_TERM = -1
 """The code of a row that a level adds nothing to."""
 LIMIT = 4.0
 """Standard deviations, past which a band counts no further: a dead pixel or a splice then cannot run away."""
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 256
+"""On each side of a tile, which then stays in the cache while every window is added to it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +35,26 @@ class WindowKernel:
 
     def features(self, treated: WindowValues, covariates: int) -> Floats:
         """Rows of about unit length."""
-        values = (treated[self.window] - self.mean) / self.scale
-        bands = slice(values.shape[1] - covariates)
+        values = treated[self.window] - self.mean
+        length = np.sqrt(values.shape[1])
+        values *= 1 / (self.scale * length)
+        bands = values[:, : values.shape[1] - covariates]
         if self.whitening is not None:
-            values[:, bands] = values[:, bands] @ self.whitening
-        values[:, bands] = values[:, bands].clip(-LIMIT, LIMIT)
-        return values / np.sqrt(values.shape[1])
+            bands[:] = bands @ self.whitening
+        bands.clip(-LIMIT / length, LIMIT / length, out=bands)
+        return values
 
     @property
     def height(self) -> float:
         """Of the curved kernel, so that it varies between typical rows about as much as the linear one does."""
         return float((2 * self.gamma) ** -0.5)
 
-    def curved(self, products: Floats, left: Floats, right: Floats) -> Floats:
+    def curved(self, products: Floats, left: Floats, right: Floats, out: Floats) -> Floats:
         """The curved kernel at a height of 1, from the linear one and the squared lengths of the rows on each side."""
-        squares = -2 * products
-        squares += left - ROUNDING
-        squares += right
-        return kernel_of(np.maximum(squares, 0, out=squares), self.gamma, self.kernel)
+        np.multiply(products, -2, out=out)
+        out += left - ROUNDING
+        out += right
+        return kernel_of(out.clip(0, np.inf, out=out), self.gamma, self.kernel, out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +62,20 @@ class Points:
     """Rows as the kernels take them: their features in each window, and their codes as levels x rows."""
 
     features: list[Floats]
+    lengths: Floats
+    """Windows x rows, squared."""
     codes: Ints
 
     def __len__(self) -> int:
         return self.codes.shape[1]
 
-    @cached_property
-    def lengths(self) -> Floats:
-        """Windows x rows, squared."""
-        return np.array([np.vecdot(values, values) for values in self.features])
-
     def take(self, rows: Ints | slice) -> "Points":
-        return Points([values[rows] for values in self.features], self.codes[:, rows])
+        return Points([values[rows] for values in self.features], self.lengths[:, rows], self.codes[:, rows])
+
+    def tiles(self) -> list[tuple[slice, "Points"]]:
+        count = -(-len(self) // ROWS_AT_ONCE)
+        parts = [slice(k * len(self) // count, (k + 1) * len(self) // count) for k in range(count)]
+        return [(rows, self.take(rows)) for rows in parts]
 
     def same(self, other: "Points") -> Mask:
         """Levels x these rows x the other's."""
@@ -88,24 +93,28 @@ class Covariance:
 
     def points(self, values: Floats, codes: Ints) -> Points:
         treated, covariates = WindowValues(self.binning, values), len(self.binning.covariates)
-        return Points([kernel.features(treated, covariates) for kernel in self.kernels], codes)
+        features = [kernel.features(treated, covariates) for kernel in self.kernels]
+        return Points(features, np.array([np.vecdot(values, values) for values in features]), codes)
+
+    def _tile(self, left: Points, right: Points) -> Floats:
+        same = left.same(right)
+        sums, levels = np.zeros(same.shape), np.flatnonzero(same.any(axis=(1, 2)))
+        linear, curved, weighted = np.empty((3, len(left), len(right)))
+        for number, kernel in enumerate(self.kernels):
+            np.matmul(left.features[number], right.features[number].T, out=linear)
+            kernel.curved(linear, left.lengths[number, :, None], right.lengths[number], curved)
+            for level in levels:
+                sums[level] += np.multiply(linear, self.weights[level, number, 0], out=weighted)
+                sums[level] += np.multiply(curved, self.weights[level, number, 1] * kernel.height, out=weighted)
+        sums += self.offsets[:, None, None]
+        sums *= same
+        return sums
 
     def by_level(self, left: Points, right: Points) -> Floats:
         """Levels x left rows x right rows."""
-        result = np.zeros((len(self.offsets), len(left), len(right)))
-        for start in range(0, len(left), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            part, sums = left.take(rows), result[:, rows]
-            same = part.same(right)
-            levels = np.flatnonzero(same.any(axis=(1, 2)))
-            for number, kernel in enumerate(self.kernels):
-                linear = part.features[number] @ right.features[number].T
-                curved = kernel.curved(linear, part.lengths[number, :, None], right.lengths[number])
-                for level in levels:
-                    sums[level] += self.weights[level, number, 0] * linear
-                    sums[level] += self.weights[level, number, 1] * kernel.height * curved
-            sums += self.offsets[:, None, None]
-            sums *= same
+        result = np.empty((len(self.offsets), len(left), len(right)))
+        for (rows, first), (columns, second) in product(left.tiles(), right.tiles()):
+            result[:, rows, columns] = self._tile(first, second)
         return result
 
     def weighted(self, left: Points, right: Points, weights: Floats) -> Floats:
@@ -120,17 +129,16 @@ class Covariance:
             heights = columns * self.weights[levels, number, 1] * kernel.height
             for start in range(0, len(left), ROWS_AT_ONCE):
                 rows = slice(start, start + ROWS_AT_ONCE)
-                curved = kernel.curved(ours[rows] @ theirs.T, left.lengths[number, rows, None], right.lengths[number])
-                sums[rows] += curved @ heights
+                linear, lengths = ours[rows] @ theirs.T, left.lengths[number, rows, None]
+                sums[rows] += kernel.curved(linear, lengths, right.lengths[number], out=linear) @ heights
         return np.sum(sums, axis=1, where=(codes == left.codes[levels].T) & (codes != NO_TERM))
 
     def among(self, points: Points) -> Floats:
         """`by_level` of rows with themselves, for half of the work."""
         result = np.empty((len(self.offsets), len(points), len(points)))
-        for start in range(0, len(points), ROWS_AT_ONCE):
-            rows, upto = slice(start, start + ROWS_AT_ONCE), slice(start + ROWS_AT_ONCE)
-            result[:, rows, upto] = block = self.by_level(points.take(rows), points.take(upto))
-            result[:, upto, rows] = block.mT
+        for (rows, first), (columns, second) in combinations_with_replacement(points.tiles(), 2):
+            result[:, rows, columns] = tile = self._tile(first, second)
+            result[:, columns, rows] = tile.mT
         return result
 
     def variances(self, points: Points) -> Floats:

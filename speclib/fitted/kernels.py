@@ -19,19 +19,19 @@ def squared_distances(rows: Floats, centres: Floats) -> Floats:
     squares += np.vecdot(rows, rows)[:, None] - ROUNDING * rows.shape[1]
     squares += np.vecdot(centres, centres)
     squares /= rows.shape[1]
-    return np.maximum(squares, 0, out=squares)
+    return squares.clip(0, np.inf, out=squares)
 
 
-def kernel_of(squares: Floats, gamma: float, kernel: str = "rbf") -> Floats:
+def kernel_of(squares: Floats, gamma: float, kernel: str = "rbf", out: Floats | None = None) -> Floats:
     """The Gaussian, Matérn 3/2 or exponential kernel of one length scale, from `squared_distances`."""
     if kernel == "rbf":
-        return np.exp(-gamma * squares)
+        return np.exp(-gamma * squares, out=out)
     if kernel == "exponential":
-        distances = np.sqrt(squares)
+        distances = np.sqrt(squares, out=out)
         distances *= -np.sqrt(2 * gamma)
         return np.exp(distances, out=distances)
     distances = np.sqrt(6 * gamma * squares)
-    return (1 + distances) * np.exp(-distances)
+    return np.multiply(1 + distances, np.exp(-distances), out=out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from speclib.fitted.blend import Binning, Blend
 from speclib.fitted.covariance import NO_TERM, Covariance, Points
 from speclib.fitted.noise import WienerFilter
 from speclib.fitted.power import PowerScale
+from speclib.numerics.cholesky import inverse_factor
 from speclib.spectra import Floats, Ints, Mask
 
 CAMPAIGN, CULTIVAR = "campaign", "cultivar"
@@ -109,6 +110,15 @@ class CampaignProcess:
     def _centres(self) -> Points:
         return self.covariance.points(self.centres, self.codes)
 
+    def with_points(self, centres: Points) -> "CampaignProcess":
+        """Hand it the centres as points, where they are at hand, to save working them out."""
+        vars(self)["_centres"] = centres
+        return self
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle goes without the centres' features, which are many times their size."""
+        return {name: value for name, value in vars(self).items() if name != "_centres"}
+
     def _scaled(self, blended: Floats) -> Floats:
         if self.blend_is_scaled:
             return blended
@@ -175,7 +185,7 @@ class CampaignProcess:
     def conditioned(self, values: Floats, fields: pl.DataFrame, observed: Floats) -> "CampaignProcess":
         """The process once it also knows these rows' lab values."""
         rows = self.posterior(values, fields)
-        whitening = np.linalg.inv(np.linalg.cholesky(self.joint_covariance(rows))).T
+        whitening = inverse_factor(self.joint_covariance(rows))
         gain = np.vstack([-self.factor @ (rows.to_centres @ self.factor).T, np.eye(len(values))]) @ whitening
         change = gain @ (whitening.T @ (self.scale.apply(observed) - rows.means))
         return replace(

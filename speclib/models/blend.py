@@ -8,7 +8,7 @@ from speclib.features import Features
 from speclib.fitted.blend import Blend, BlendMember, WindowValues
 from speclib.fitted.kernels import KernelExpansion, kernel_of, squared_distances
 from speclib.fitted.predictors import Linear, Predictor
-from speclib.models.windows import binning_of, plain_windows, scaled_window, windows_of
+from speclib.models.windows import binning_of, plain_windows, scale_of, windows_of
 from speclib.numerics.blending import bagged_weights
 from speclib.numerics.ridge import group_blocks, kernel_ridge, low_rank_kernel_ridge, ridge
 from speclib.spectra import Floats, Ints
@@ -48,8 +48,8 @@ def grow_blend(X: Features, Y: Floats, groups: Ints, seed: int | None) -> tuple[
     signatures: list[float] = []
     probe, rounding = rng.normal(size=Y.size), 1e-10 * Y.std()
     for window in windows_of(binning, X.values):
-        values, mean, scale = scaled_window(treated[window], window, len(binning.covariates))
-        fit = ridge(values, Y, blocks)
+        mean, scale = scale_of(values := treated[window], window, len(binning.covariates))
+        fit = ridge((values - mean) / scale, Y, blocks)
         # Between twins, rounding alone would decide which one the blend leans on.
         signature = float(probe @ fit.held_out.ravel())
         if all(abs(signature - other) > rounding for other in signatures):

@@ -1,10 +1,10 @@
 """Fit the default model: a Gaussian process on many windows of the spectrum, with terms for campaigns and cultivars."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from scipy.linalg import cholesky, lapack
 
 from speclib.features import Features
 from speclib.fitted.blend import Binning, Window, WindowValues
@@ -13,8 +13,9 @@ from speclib.fitted.noise import WienerFilter
 from speclib.fitted.power import PowerScale
 from speclib.fitted.process import BLEND_SHARE, CAMPAIGN, CULTIVAR, CampaignProcess, FieldLevel, codes_of, labels_of
 from speclib.models.blend import grow_blend
-from speclib.models.windows import binning_of, kernel_windows, scaled_window
-from speclib.numerics.evidence import KernelBlock, KernelWeights, likeliest_weights
+from speclib.models.windows import binning_of, kernel_windows, scale_of
+from speclib.numerics.cholesky import inverse_factor
+from speclib.numerics.evidence import KernelBlock, KernelWeights, Pairs, likeliest_weights
 from speclib.spectra import Floats, Ints
 
 ROUGH, SMOOTH = ("exponential", 1 / 128), ("matern", 1 / 12)
@@ -35,11 +36,12 @@ def _kernels(binning: Binning, binned: Floats) -> list[WindowKernel]:
     treated, covariates, kernels = WindowValues(binning, binned), len(binning.covariates), []
     bins = len(binning.starts)
     for window in kernel_windows(binning, binned):
-        values, mean, scale = scaled_window(treated[window], window, covariates)
+        mean, scale = scale_of(treated[window], window, covariates)
         kernels.append(WindowKernel(window, mean, scale, *ROUGH))
         if bins <= FEW_BINS and window == Window(0, bins, window.logarithm, standardise=True):
             # What a few bands know of a trait lies in their small differences, which whitening brings out.
-            variances, axes = np.linalg.eigh(values[:, :bins].T @ values[:, :bins] / len(values))
+            values = ((treated[window] - mean) / scale)[:, :bins]
+            variances, axes = np.linalg.eigh(values.T @ values / len(values))
             whitening = axes / np.sqrt(variances.clip(0) + 1e-6) @ axes.T
             kernels += [WindowKernel(window, mean, scale, *kind, whitening) for kind in (ROUGH, SMOOTH)]
     return kernels
@@ -75,23 +77,30 @@ def _blocks(groups: Ints, places: Ints, rng: np.random.Generator) -> list[Ints]:
             rows = rows[np.sort(rng.permutation(len(rows))[:TUNING_ROWS])]
         if not blocks or sum(map(len, blocks)) + len(rows) <= TUNING_ROWS:
             blocks += np.array_split(rows, -(-len(rows) // BLOCK_ROWS))
-    return blocks
+    return [np.sort(rows) for rows in blocks]
 
 
-def _block(kernels: list[WindowKernel], points: Points, groups: Ints, responses: Floats) -> KernelBlock:
-    first, second = np.tril_indices(len(points))
-    flat, packed = first * len(points) + second, np.empty((len(kernels), 2, len(first)))
+def _block(kernels: tuple[WindowKernel, ...], points: Points, groups: Ints, responses: Floats) -> KernelBlock:
+    pairs = Pairs.of(points.same(points))
+    first, second = np.divmod(pairs.cells, len(points))
+    tiles, size = pairs.cells.shape
+    packed = np.empty((len(kernels), 2, tiles, size))
     for kernel, values, lengths, (linear, curved) in zip(kernels, points.features, points.lengths, packed, strict=True):
-        (values @ values.T).take(flat, out=linear, mode="clip")
-        np.multiply(kernel.curved(linear, lengths.take(first), lengths.take(second)), kernel.height, out=curved)
-    same_group = (groups[first] == groups[second]) & (first != second)
-    same = points.same(points).reshape(len(points.codes), -1).take(flat, axis=1)
-    return KernelBlock(packed.reshape(-1, len(first)), same, same_group, points.codes[1].clip(0), responses)
+        (values @ values.T).take(pairs.cells, out=linear, mode="clip")
+        kernel.curved(linear, lengths.take(first, mode="clip"), lengths.take(second, mode="clip"), curved)
+        curved *= kernel.height
+    by_tile = packed.reshape(-1, tiles, size).swapaxes(0, 1)
+    return KernelBlock(pairs, by_tile, groups[:, None] == groups, points.codes[1].clip(0), responses)
 
 
-def _inverse_factor(matrix: Floats) -> Floats:
-    """F, such that F F' is the inverse."""
-    return lapack.dtrtri(cholesky(matrix, check_finite=False))[0]
+def _among(covariance: Covariance, points: Points, within: list[Floats]) -> Floats:
+    """`covariance.among(points)`, where its blocks on the diagonal are known."""
+    result = np.empty((len(points.codes), len(points), len(points)))
+    for block, (start, stop) in zip(within, pairwise(np.cumsum([0, *(b.shape[1] for b in within)])), strict=True):
+        rows, earlier = slice(start, stop), slice(start)
+        result[:, rows, earlier] = between = covariance.by_level(points.take(rows), points.take(earlier))
+        result[:, earlier, rows], result[:, rows, rows] = between.mT, block
+    return result
 
 
 def _low_rank(
@@ -99,7 +108,7 @@ def _low_rank(
 ) -> tuple[Floats, Floats]:
     """The centres' weights and factor, from all of the rows (Snelson and Ghahramani, 2006)."""
     among = covariance.among(centres).sum(axis=0)
-    whitening = _inverse_factor(among + 1e-8 * np.diag(among).mean() * np.eye(len(among)))
+    whitening = inverse_factor(among + 1e-8 * np.diag(among).mean() * np.eye(len(among)))
     precision, projected = np.eye(len(among)), np.zeros(len(among))
     for rows in np.array_split(np.arange(len(binned)), len(binned) // CENTRES):
         points = covariance.points(binned[rows], codes[:, rows])
@@ -113,23 +122,40 @@ def _low_rank(
     return axes @ (projected / strengths), axes * np.sqrt(np.maximum(1 - 1 / strengths, 0))
 
 
-def _tuned(
-    binning: Binning, binned: Floats, codes: Ints, y: Floats, groups: Ints, blocks: list[Ints]
-) -> tuple[Covariance, PowerScale, KernelWeights]:
+@dataclass(frozen=True, eq=False)
+class _Tuning:
     """The likeliest covariance, without the windows that it hardly uses, and the likeliest scale."""
-    kernels = _kernels(binning, binned[:: -(-len(binned) // (2 * TUNING_ROWS))])
+
+    covariance: Covariance
+    scale: PowerScale
+    found: KernelWeights
+    points: Points
+    """The rows that were tuned on, block after block."""
+    within: list[Floats]
+    """For each block, the covariance as levels x rows x rows."""
+
+
+def _tuned(binning: Binning, binned: Floats, codes: Ints, y: Floats, groups: Ints, blocks: list[Ints]) -> _Tuning:
+    kernels = tuple(_kernels(binning, binned[:: -(-len(binned) // (2 * TUNING_ROWS))]))
     scales = [PowerScale.fit(y, power) for power in (POWERS if y.min() > 0 else POWERS[:1])]
-    responses = np.column_stack([scale.apply(y) for scale in scales])
-    untuned = Covariance(binning, tuple(kernels), np.empty(0), np.empty(0))
-    found = likeliest_weights(
-        [_block(kernels, untuned.points(binned[r], codes[:, r]), groups[r], responses[r]) for r in blocks],
-        max(codes[1].max(), 0) + 1,
-        np.array([np.log(scale.slope(y)).mean() for scale in scales]),
-    )
+    rows = np.concatenate(blocks)
+    responses = np.column_stack([scale.apply(y[rows]) for scale in scales])
+    points = Covariance(binning, kernels, np.empty(0), np.empty(0)).points(binned[rows], codes[:, rows])
+    parts = [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *map(len, blocks)]))]
+    packed = [_block(kernels, points.take(part), groups[rows[part]], responses[part]) for part in parts]
+    log_slopes = np.array([np.log(scale.slope(y)).mean() for scale in scales])
+    found = likeliest_weights(packed, max(codes[1].max(), 0) + 1, log_slopes)
     importance = found.importance.reshape(-1, 2).sum(axis=1)
-    kept = np.flatnonzero(importance >= min(LEAST_IMPORTANCE, importance.max()))
-    weights = found.weights.reshape(len(codes), -1, 2)[:, kept]
-    return Covariance(binning, tuple(kernels[k] for k in kept), weights, found.offsets), scales[found.scale], found
+    is_kept = importance >= min(LEAST_IMPORTANCE, importance.max())
+    kept, weights = np.flatnonzero(is_kept), found.weights * np.repeat(is_kept, 2)
+    by_window = weights.reshape(len(codes), -1, 2)[:, kept]
+    return _Tuning(
+        Covariance(binning, tuple(kernels[k] for k in kept), by_window, found.offsets),
+        scales[found.scale],
+        found,
+        Points([points.features[k] for k in kept], points.lengths[kept], points.codes),
+        [block.by_level(weights, found.offsets) for block in packed] if len(y) <= CENTRES else [],
+    )
 
 
 def fit_process(X: Features, y: Floats, groups: Ints, fields: pl.DataFrame, seed: int | None) -> CampaignProcess:
@@ -139,18 +165,19 @@ def fit_process(X: Features, y: Floats, groups: Ints, fields: pl.DataFrame, seed
     binned, codes = np.hstack([bins, X.values[:, binning.covariates]]), codes_of(levels, fields)
     each_bin, covariates = np.split(np.arange(binned.shape[1]), [bins.shape[1]])
     repeats, places = _repeats(y, groups)
-    covariance, scale, found = _tuned(
-        Binning(each_bin, each_bin, binning.names, covariates), binned, codes, y, groups, _blocks(groups, places, rng)
-    )
-    chosen = np.sort(rng.permutation(len(y))[:CENTRES])
-    centres, response = covariance.points(binned[chosen], codes[:, chosen]), scale.apply(y)
+    blocks = _blocks(groups, places, rng)
+    tuning = _tuned(Binning(each_bin, each_bin, binning.names, covariates), binned, codes, y, groups, blocks)
+    covariance, scale, found = tuning.covariance, tuning.scale, tuning.found
+    chosen, response = np.sort(rng.permutation(len(y))[:CENTRES]), scale.apply(y)
     noise = found.noise[codes[1].clip(0)] * repeats
     if len(chosen) < len(y):
+        centres = covariance.points(binned[chosen], codes[:, chosen])
         weights, factor = _low_rank(covariance, centres, binned, codes, response, noise + found.group)
     else:
-        by_level = covariance.among(centres)
-        factor = _inverse_factor(by_level.sum(axis=0) + np.diag(noise) + found.group * (groups[:, None] == groups))
-        weights = factor @ (factor.T @ response)
+        chosen, centres = np.concatenate(blocks), tuning.points
+        by_level, same_group = _among(covariance, centres, tuning.within), groups[chosen, None] == groups[chosen]
+        factor = inverse_factor(by_level.sum(axis=0) + np.diag(noise[chosen]) + found.group * same_group)
+        weights = factor @ (factor.T @ response[chosen])
     process = CampaignProcess(
         binning,
         WienerFilter.fit(bins) if binning.names else None,
@@ -164,11 +191,13 @@ def fit_process(X: Features, y: Floats, groups: Ints, fields: pl.DataFrame, seed
         factor,
     )
     if len(y) > min(BLEND_ROWS, CENTRES):
-        return process
+        return process.with_points(centres)
     # The blend knows no campaigns, so it learns what is left without them, and stands in for half of what is shared.
-    shared = y if (codes[1:] == NO_TERM).all() else scale.invert(response - by_level[1:].sum(axis=0) @ weights)
+    of_levels = (by_level[1:].sum(axis=0) @ weights)[np.argsort(chosen)]
+    shared = y if (codes[1:] == NO_TERM).all() else scale.invert(response - of_levels)
     process.weights[0] *= 1 - BLEND_SHARE
     blend, held_out = grow_blend(X, shared[:, None], groups, seed)
-    if scale.power == 1 or np.mean(held_out < scale.low) <= MOST_BELOW_SCALE:
-        return replace(process, blend=blend)
-    return replace(process, blend=grow_blend(X, scale.apply(shared)[:, None], groups, seed)[0], blend_is_scaled=True)
+    is_scaled = scale.power != 1 and bool(np.mean(held_out < scale.low) > MOST_BELOW_SCALE)
+    if is_scaled:
+        blend = grow_blend(X, scale.apply(shared)[:, None], groups, seed)[0]
+    return replace(process, blend=blend, blend_is_scaled=is_scaled).with_points(centres)

@@ -107,8 +107,8 @@ def kernel_windows(binning: Binning, values: Floats) -> list[Window]:
     return _allowed(binning, values, list(dict.fromkeys([*plain, Window(0, len(binning.starts), *WHOLE[1], True)])))
 
 
-def scaled_window(values: Floats, window: Window, covariates: int) -> tuple[Floats, Floats, Floats]:
-    """The window's columns at unit mean variance, their means and their scales. Covariates get a third of it."""
+def scale_of(values: Floats, window: Window, covariates: int) -> tuple[Floats, Floats]:
+    """The means and scales that give the window's columns unit mean variance. Covariates get a third of it."""
     mean = values.mean(axis=0)
     centred = values - mean
     spread = np.sqrt(np.einsum("rc,rc->c", centred, centred) / len(values))
@@ -119,7 +119,7 @@ def scaled_window(values: Floats, window: Window, covariates: int) -> tuple[Floa
             own = spread[part] if window.standardise and part.start is None else np.ones_like(spread[part])
             own = np.maximum(own, 0.05 * np.median(own[own > 0]))
             scale[part] = own * np.linalg.norm(spread[part] / own) / np.sqrt(share * len(mean))
-    return centred / scale, mean, scale
+    return mean, scale
 
 
 def plain_windows(binning: Binning) -> list[Window]:

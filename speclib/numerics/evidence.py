@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from speclib.numerics.cholesky import inverse_factor
 from speclib.spectra import Floats, Ints, Mask
 
 STEPS = 12
@@ -18,21 +19,59 @@ LEVEL_SHARE = 0.3
 SHARED_OFFSET, LEVEL_OFFSET, GROUP_VARIANCE, NOISE, LEAST_NOISE = 10.0, 0.2, 0.02, 0.05, 1e-6
 NOISE_POOLING = 2.0
 """A campaign's noise is drawn toward the others' with the weight of this many rows."""
+PAIRS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Every pair of some rows, once. The pairs of a tile have the same levels in common, and so share their weights."""
+
+    cells: Ints
+    """Tiles x pairs: where each lies in the flat rows x rows matrix."""
+    counts: Floats
+    """How often each stands in that matrix: 0 for one that only fills up its tile."""
+    same: Mask
+    """Tiles x levels."""
+    places: Ints
+    """Rows x rows: where each cell's pair lies in the flat tiles."""
+
+    @classmethod
+    def of(cls, same: Mask) -> "Pairs":
+        """From levels x rows x rows: whether two rows have that level in common."""
+        levels, rows, _ = same.shape
+        kinds, lower = np.tensordot(2 ** np.arange(levels), same, axes=1), np.tri(rows, dtype=bool)
+        size = min(PAIRS_AT_ONCE, rows * (rows + 1) // 2)
+        runs = [np.flatnonzero(lower & (kinds == kind)) for kind in range(2**levels)]
+        cells = np.concatenate([np.r_[run, np.full(-len(run) % size, -1)] for run in runs])
+        real = np.flatnonzero(cells >= 0)
+        first, second = np.divmod(cells[real], rows)
+        counts, places = np.zeros(len(cells)), np.empty((rows, rows), int)
+        counts[real], places[first, second], places[second, first] = 2 - (first == second), real, real
+        tiles = cells.clip(0).reshape(-1, size)
+        return cls(tiles, counts.reshape(-1, size), same.reshape(levels, -1)[:, tiles[:, 0]].T, places)
 
 
 @dataclass(frozen=True, eq=False)
 class KernelBlock:
-    """Some rows. Their pairs are listed as by `np.tril_indices`."""
+    """Some rows, with every kernel among them."""
 
+    pairs: Pairs
     kernels: Floats
-    """Kernels x pairs."""
-    same: Mask
-    """Levels x pairs."""
+    """Tiles x kernels x pairs."""
     same_group: Mask
-    """By pair; false for a row with itself."""
+    """Rows x rows."""
     campaigns: Ints
     responses: Floats
     """Rows x scales, standardised."""
+
+    def covariance(self, weights: Floats, offsets: Floats) -> Floats:
+        """Rows x rows, from weights as levels x kernels and an offset for each level."""
+        same = self.pairs.same
+        return (np.vecmat(same @ weights, self.kernels) + (same @ offsets)[:, None]).take(self.pairs.places)
+
+    def by_level(self, weights: Floats, offsets: Floats) -> Floats:
+        """Levels x rows x rows: each level's part of the covariance."""
+        return np.array([self.covariance(weights * only[:, None], offsets * only) for only in np.eye(len(offsets))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,34 +98,32 @@ def _step(weights: Floats, terms: Floats, usual: Floats | float = 0, trust: floa
 
 def likeliest_weights(blocks: list[KernelBlock], campaigns: int, log_slopes: Floats) -> KernelWeights:
     """`log_slopes` has, for each scale of the response, the mean log of the trait's units to one of that scale."""
-    levels, count = len(blocks[0].same), len(blocks[0].kernels)
+    levels, count = blocks[0].pairs.same.shape[1], blocks[0].kernels.shape[1]
     shares = np.r_[1, np.full(levels - 1, LEVEL_SHARE)][:, None]
     weights, offsets = shares * np.full(count, 1 / count), np.r_[SHARED_OFFSET, np.full(levels - 1, LEVEL_OFFSET)]
-    grouped, noise = any(block.same_group.any() for block in blocks), np.full(campaigns, NOISE)
+    grouped = any(block.same_group.sum() > len(block.same_group) for block in blocks)
+    noise = np.full(campaigns, NOISE)
     group, scale = np.array(GROUP_VARIANCE if grouped else 0.0), len(log_slopes) // 2
-    pairs = [np.tril_indices(len(block.campaigns)) for block in blocks]
-    seen = np.any([block.same.any(axis=1) for block in blocks], axis=0)
+    seen = np.any([block.pairs.same.any(axis=0) for block in blocks], axis=0)
     for _ in range(STEPS):
         # Each holds what was explained, then what was expected.
         of_weights, of_offsets = np.zeros((2, levels, count)), np.zeros((2, levels))
         of_group, of_noise, misfit = np.zeros(2), np.zeros((2, campaigns)), np.zeros(len(log_slopes))
-        for block, (first, second) in zip(blocks, pairs, strict=True):
-            own = first == second
-            same = block.same[seen]
-            packed = np.sum((weights[seen] @ block.kernels + offsets[seen, None]) * same, axis=0)
-            packed += group * (block.same_group | own)
-            packed[own] += noise[block.campaigns]
-            matrix = np.empty((len(block.campaigns),) * 2)
-            matrix[first, second] = matrix[second, first] = packed
-            inverse = np.linalg.inv(matrix)
+        for block in blocks:
+            pairs, matrix = block.pairs, block.covariance(weights, offsets)
+            matrix[block.same_group] += group
+            matrix[np.diag_indices_from(matrix)] += noise[block.campaigns]
+            factor = inverse_factor(matrix)
+            inverse = factor @ factor.T
             solved = inverse @ block.responses
             misfit += np.vecdot(solved.T, block.responses.T)
-            terms = np.array([solved[first, scale] * solved[second, scale], inverse[first, second]]) * (2 - own)
-            by_level = terms[:, None] * same
-            of_weights[:, seen] += (by_level.reshape(-1, len(first)) @ block.kernels.T).reshape(2, -1, count)
-            of_offsets[:, seen] += by_level.sum(axis=2)
-            of_group += terms @ (block.same_group | own)
-            of_noise += [np.bincount(block.campaigns, term[own], campaigns) for term in terms]
+            both = np.outer(solved[:, scale], solved[:, scale]), inverse
+            terms = np.stack([term.take(pairs.cells) * pairs.counts for term in both], axis=1)
+            # A tile is still in the cache for its second term, and reading the kernels is most of the work.
+            of_weights += pairs.same.T @ np.matvec(block.kernels[:, None], terms).swapaxes(0, 1)
+            of_offsets += terms.sum(axis=2).T @ pairs.same
+            of_group += [term[block.same_group].sum() for term in both]
+            of_noise += [np.bincount(block.campaigns, term.diagonal(), campaigns) for term in both]
         scale = int(np.argmin(np.log(np.maximum(misfit, 1e-300)) / 2 + log_slopes))
         weights = np.where(seen[:, None], _step(weights, of_weights), 0)
         weights[~seen] = LEVEL_SHARE * weights[0]
