@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from speclib.errors import InputError
@@ -13,6 +13,9 @@ from speclib.formats.limits import MAX_FILE_BYTES, MAX_LINE_BYTES, check_limit, 
 
 BLOCK_BYTES = 20 * 2**20
 PADDED_BYTES = 2000
+ALIKE_LINES = 40
+"""So many lines with equally many decimals show that a program writes a fixed number of them."""
+_DECIMALS = re.compile(r"[.,]\d*(?:[eE][-+]?\d*)?\s*$")
 
 
 def encoding_of(data: bytes, path: Path) -> str:
@@ -28,6 +31,15 @@ def read_text(path: Path, data: bytes) -> str:
     """The text of a small file."""
     encoding = "ascii" if data.isascii() else encoding_of(data, path)
     return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+
+
+def refuse_cut_number(path: Path, lines: Sequence[str]) -> None:
+    """Refuse a file that breaks off inside the last number of these, its last lines."""
+    decimals = (len(found[0].strip()) if (found := _DECIMALS.search(line[-30:])) else 0 for line in reversed(lines))
+    last, usual = next(decimals), next(decimals, 0)
+    is_shorter = len(lines) > ALIKE_LINES and last < usual and all(count == usual for count in decimals)
+    if is_shorter and path.read_bytes().endswith(re.split(r"[^\d.,eE+-]", lines[-1])[-1].encode() or b"\t"):
+        raise InputError(f"{path} breaks off inside its last number. It is cut short: copy it again.")
 
 
 def _unpacked(path: Path) -> Iterator[bytes]:

@@ -86,3 +86,32 @@ def test_what_is_stated_anew_is_refused_or_replaces_but_edits_stay(lab):
     stored = lab.library.scan_fields().select("sample_id", "site", "instrument").sort("sample_id").rows()
     assert stored == [("a", "Y", "three"), ("c", "X", "two"), ("z", "X", "two")]
     assert np.isfinite(list(state(lab)[1].values())).all()
+
+
+def sheet(lab, ids, values):
+    return lab.write(
+        "lab.csv", "id,N\n" + "".join(f"{name},{value}\n" for name, value in zip(ids, values, strict=True))
+    )
+
+
+@pytest.mark.parametrize("kept", [0, 1, 2, 3])
+@pytest.mark.parametrize("with_scans", [False, True])
+def test_blanked_values_go_however_many_they_are(lab, kept, with_scans):
+    def write(values):
+        return lab.wide("t.csv", {"id": "abcd", "N": values}) if with_scans else sheet(lab, "abcd", values)
+
+    lab.add(write([1, 2, 3, 4]), **N)
+    path = write([1, 2, 3, 4][:kept] + [""] * (4 - kept))
+    assert "no longer has" in repr(lab.add(path, **N)) and len(state(lab)[2]) == 4
+    assert lab.add(path, replace=True, **N).added.replaced_lab_values == 4 - kept
+    assert state(lab)[2] == [("a", 1), ("b", 2), ("c", 3)][:kept]
+
+
+def test_a_sheet_of_the_same_name_with_few_or_none_of_the_samples(lab):
+    lab.add(sheet(lab, "abcd", [1, 2, 3, 4]), **N)
+    assert "They stay" in repr(lab.add(sheet(lab, "ef", [1, 2]), replace=True, **N))
+    path = sheet(lab, "a", [1.5])
+    with pytest.raises(InputError, match=r"\(b, c, d\).*shortened, or another"):
+        lab.add(path, replace=True, **N)
+    lab.add(path.rename(path.with_name("again.csv")), replace=True, **N)
+    assert state(lab)[2] == [("a", 1.5), ("b", 2), ("c", 3), ("d", 4), ("e", 1), ("f", 2)]

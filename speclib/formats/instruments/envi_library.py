@@ -10,6 +10,7 @@ import polars as pl
 from speclib.errors import InputError
 from speclib.formats.images.envi_header import read_header, without_gaps
 from speclib.formats.layouts.layout import SCAN_NAME, TableLayout
+from speclib.formats.layouts.makers import signal_named
 from speclib.formats.tables.bands import cut_overlap
 from speclib.formats.tables.parquet import BLOCK_CELLS
 from speclib.formats.tables.table import Table
@@ -55,6 +56,7 @@ def open_envi_library(path: Path) -> TableLayout:
         next((name for name in reversed(QUANTITIES) if name in title), None),
         1.0 if by_band else header.scale or (float(factor[1]) if factor else None),
         None if bands.widths is None else bands.widths[kept],
+        signal=signal_named(title),
     )
 
 

@@ -84,12 +84,17 @@ def _jcamp(path: Path) -> Iterator[Curve]:
     # The library stumbles over comments at the ends of lines, and over what old programs add after the last line.
     text = re.sub(rb"[ \t]*\$\$[^\r\n]*|^\xef\xbb\xbf|\x1a", b"", path.read_bytes())
     text = re.sub(rb"(?m)^(\d+),(\d+), (-?\d+),(\d+)(?=\r?$)", rb"\1.\2, \3.\4", text)  # Ocean's decimal commas
-    lines = text[: text.upper().rfind(b"##END=") + 6 if b"##END=" in text.upper() else None].splitlines(keepends=True)
+    whole, end, rest = text.upper().rpartition(b"##END")
+    if not end or b"##TITLE" in rest:
+        raise InputError(f'{path} lacks its last line, "##END=". It is cut short: copy it again.')
+    lines = (text[: len(whole)] + b"##END=").splitlines(keepends=True)
     with redirect_stdout(io.StringIO()) as printed:  # the library prints the checks that fail
         file = jcamp.read(lines)
     if fault := re.search(r"(?:Y-Check|Mismatch).*", printed.getvalue()):
         raise InputError(f"{path} is damaged or cut short ({fault[0].rstrip('.')}). Export it again.")
-    for block in file.get("children", [file]):
+    if len(blocks := file.get("children", [file])) < file.get("blocks", 0) - 1:  # some count the block that links them
+        raise InputError(f"{path} has {len(blocks)} of {file['blocks']} blocks. It is cut short: copy it again.")
+    for block in blocks:
         beside = "children" in file and re.search(r"(?i)\b(?:dark|reference) spectrum", str(block.get("title")))
         if len(block["x"]) and "peak table" not in block and not beside:
             axis, kind = str(block.get("xunits", "")), str(block.get("yunits", ""))

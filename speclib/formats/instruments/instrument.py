@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from speclib.errors import InputError
+from speclib.formats.text import refuse_cut_number
 from speclib.spectra import Floats
 
 INSTRUMENT_FIELDS = ("scan_time", "integration_time", "foreoptic", "processing", "saturation", "error_mask", "comment")
@@ -63,4 +64,5 @@ def number_rows(path: Path, text: str, width: int) -> Floats:
         raise InputError(f"{path}, in the data: {cause}. The file is damaged or cut short: copy it again.") from None
     if rows.shape[1] != width:
         raise InputError(f"{path} has {rows.shape[1]} columns of data, not {width}. Export it again.")
+    refuse_cut_number(path, lines)
     return rows

@@ -11,11 +11,13 @@ import polars as pl
 
 from speclib.errors import InputError
 from speclib.formats.layouts import makers
+from speclib.formats.layouts.cut_short import refuse_cut_blocks
 from speclib.formats.layouts.layout import IN_COLUMNS, SCAN_NAME, LayoutHints, TableLayout, file_name
-from speclib.formats.layouts.makers import AXIS, BESIDE, INDEX, role_of
+from speclib.formats.layouts.makers import AXIS, BESIDE, INDEX, SAMPLE, role_of
 from speclib.formats.layouts.mistyped import refuse_stray_number
 from speclib.formats.layouts.number_block import NumberBlock, is_counter
 from speclib.formats.tables.bands import band_numbers, cut_overlap, unit_of
+from speclib.formats.tables.dittos import without_dittos
 from speclib.formats.tables.header import COMMENT_MARKS, UNNAMED, column_names, is_number, is_row_of_units, tidied
 from speclib.formats.tables.numbers import decimal_marks
 from speclib.formats.tables.table import JOINT, REPEAT, Table, find_column, plain_name
@@ -246,14 +248,12 @@ def _layouts(path: Path, block: NumberBlock, axis: int, hints: LayoutHints, befo
         # Beside dark and reference columns, the rows above are settings, and describe no scan.
         by_sample = role is not None and bool(said.names[places[0]]) and role_of(said.names[places[0]]) is None
         about = said.fields if (places == beside or by_sample) and len(by_axis) == 1 else []
-        fields, quantity, stated_unit = makers.read_preamble(path, [row for row in block.above if row not in about])
+        preamble = makers.read_preamble(path, [row for row in block.above if row not in about])
         headings = [f"{said.names[at]} {said.units[at]}" for at in places]
-        quantity = makers.quantity_of(role) or makers.quantity_in_units(path, headings) or quantity
-        if not hints.quantity and re.match(makers.NOT_STORED, headings[0].lower()):
-            raise InputError(
-                f'{path} holds "{headings[0].strip()}", which is no reflectance. Say --quantity, if one fits.'
-            )
-        unit = unit_of(f"{said.names[own]} {said.units[own]}") or stated_unit
+        quantity = makers.quantity_of(role) or makers.quantity_in_units(path, headings) or preamble.quantity
+        # The sample beside a dark or a reference scan is what the detector saw, and so are those two.
+        is_signal = (role in (SAMPLE, BESIDE) and places != beside) or all(map(makers.signal_named, headings))
+        unit = unit_of(f"{said.names[own]} {said.units[own]}") or preamble.axis_unit
         values, nm, assumed = _on_axis(table, names[own], unit, scans, hints)
         kept, splices = cut_overlap(path, nm)
         known = (role is not None or bool(hints.values and len(beside) == 1)) and not by_sample
@@ -265,19 +265,21 @@ def _layouts(path: Path, block: NumberBlock, axis: int, hints: LayoutHints, befo
         before += len(scans)
         frame = _fields(path, about, axis, places, scan_names)
         wide = Table(path, frame, np.array(places) + 1, table.decimal, np.ascontiguousarray(values[:, kept]), "column")
+        wide = tidied(wide, guarded=True)
         # A maker's program means its percent sign; in a table that someone typed, units lie.
         in_percent = "%" in headings[0] and places != beside and known
         if about and said.ragged:
             notes += (f"Left out the rows {', '.join(said.ragged[:5])}, whose cells hold the separator.",)
         yield TableLayout(
             IN_COLUMNS,
-            [tidied(wide, guarded=True)].__iter__,
+            (list(without_dittos([wide])) if len(wide) > 1 else [wide]).__iter__,
             nm[kept],
             splices,
             quantity,
             100.0 if in_percent else None,
-            fields=fields,
+            fields=preamble.fields,
             notes=(*assumed, *notes),
+            signal=headings[0].strip() if is_signal else preamble.signal,
         )
 
 
@@ -308,6 +310,7 @@ def _has_scans_before(block: NumberBlock, axis: int) -> bool:
 
 def column_layouts(path: Path, blocks: list[NumberBlock], axis: int, hints: LayoutHints) -> list[TableLayout]:
     """The scans of a file's blocks. Of blocks with different titles, those of one title are read."""
+    refuse_cut_blocks(path, blocks, axis)
     if _has_scans_before(blocks[0], axis):
         blocks, axis = [_axis_first(block, axis) for block in blocks], 0
     titles = {_title(block): role_of(_title(block)) for block in blocks}

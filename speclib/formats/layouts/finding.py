@@ -21,6 +21,7 @@ from speclib.formats.layouts.number_block import (
 )
 from speclib.formats.layouts.rows import MANY_BANDS, row_layout
 from speclib.formats.tables.bands import band_families, band_number, in_nanometres
+from speclib.formats.tables.camera_bands import HOW_TO_HEAD, bare_colours
 from speclib.formats.tables.header import UNNAMED, is_number
 from speclib.formats.tables.table import REPEAT, Table, TableFile, find_column, plain_name
 from speclib.formats.tables.table_files import whole
@@ -138,4 +139,8 @@ def find_layouts(file: TableFile, hints: LayoutHints) -> list[TableLayout]:
         return layouts
     _refuse_unread_spectra(file, axis, hints)
     table = whole(file)
-    return [TableLayout(NO_SPECTRA, lambda: iter([table]))]
+    colours = ", ".join(bare_colours(file.columns))
+    if colours and hints.wavelengths:
+        raise hints.misfit(file.path, f"has the bands {colours}")
+    notes = (f"The columns {colours} give no wavelengths, so they are no scans. {HOW_TO_HEAD}",) if colours else ()
+    return [TableLayout(NO_SPECTRA, lambda: iter([table]), notes=notes)]

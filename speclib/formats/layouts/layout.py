@@ -35,6 +35,8 @@ class TableLayout:
     fields: Mapping[str, str] = field(default_factory=dict)
     """What the file says of all its scans, such as the instrument."""
     notes: tuple[str, ...] = ()
+    signal: str | None = None
+    """The file's word for values that are no reflectance, such as `Energy`, where it names no quantity."""
 
 
 @dataclass(frozen=True)

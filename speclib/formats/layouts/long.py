@@ -77,5 +77,11 @@ def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
     values = np.full((len(starts), len(wavelengths)), np.nan)
     values[scan, band] = numbers
     wide = replace(table, frame=fields[starts], rows=table.rows[starts], values=values)
-    quantity = makers.quantity_of(_role(value))
-    return TableLayout("a value a row", lambda: iter([wide]), wavelengths, quantity=quantity, notes=(*assumed, *notes))
+    return TableLayout(
+        "a value a row",
+        [wide].__iter__,
+        wavelengths,
+        quantity=makers.quantity_of(_role(value)) or makers.quantity_in_units(table.path, [value]),
+        notes=(*assumed, *notes),
+        signal=makers.signal_named(value),
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from speclib.errors import InputError, unknown_name
 from speclib.formats.layouts.layout import LayoutHints
@@ -19,8 +20,9 @@ HEADINGS = {
     "absorbance": r"abs|absorbance|absorption|log1r|absorb[aâ]ncia|assorbanza|extinktion",
     "radiance": r"(?:spectral)?radiance",
     "irradiance": r"(?:absolute|spectral)?irradiance",
-    UNSTATED: r"p|processed|values?|signal|intensity|spectrum|mean|average|y|[vx]2",
-    "counts": r"(?:raw)?counts?|dn|samplesignal|sampleraw|scope(?:correctedfordark)?",
+    UNSTATED: r"p|processed|values?|signal|intensity|energy|spectrum|mean|average|y|[vx]2",
+    "counts": r"(?:raw)?counts?|dn|digitalnumbers?|samplesignal|sampleraw|raw(?:signal|dn)"
+    r"|scope(?:correctedfordark)?",
     SAMPLE: r"s|sample|raw|target",
     BESIDE: rf"d|(?:dark|white|wr|ref|reference)(?:ref|reference|raw|signal|spectrum)?|{SPREAD}",
     INDEX: r"index|no|channel|chan|band(?:number|no)?|pixels?|fwhm",
@@ -36,7 +38,8 @@ PREAMBLE = {
     "scan_time": r"(?:host |scan )?date(?:.time)?|time(?:stamp)?|acquisition time",
     "integration_time": r"integration time|int\.time|exposure",
     "comment": r"comments?|rem|notes?",
-    "quantity": r"technique|(?:measurement )?mode(?:/unit)?|quantity|(?:spectrum|measurement) type|y ?units",
+    "quantity": r"technique|(?:measur\w+ |photometric |data |ordinate )?mode(?:/unit)?|quantity|ordinate(?: type)?"
+    r"|(?:spectrum|measurement|data) type|y ?units|y.?axis(?: mode| units?| title)?",
     "axis": r"x ?units|x.?axis(?: mode| units?)?",
 }
 """The keys of the lines above the numbers."""
@@ -57,11 +60,20 @@ TITLES = {
 IN_UNITS = {
     "transmittance": r"(?<!\d)% ?t(?:ransm\w*)?\b|\bt ?%|[(\[]transm\w*[)\]]",
     "absorbance": r"[(\[]abs(?:\.|orbance)?[)\]]",
-    "radiance": r"w\W.*m\W*[2²].*\bsr\b|w\W.*\bsr\b.*m\W*[2²]",
-    "irradiance": r"(?:w|mol)\W.*m\W*[2²].*nm",
+    "radiance": r"w\W.*m\W*[2²].*\bsr\b|w\W.*\bsr\b.*m\W*[2²]|\.asd\.rad\b",
+    "irradiance": r"(?:w|mol)\W.*m\W*[2²].*nm|\.asd\.irr\b",
 }
 """Units that name a quantity, as in `leaf1 (%T)`."""
-NOT_STORED = r"absorptance|emissivity|fluorescence"
+_SIGNAL = (
+    r"energy|intensit(?:y|ies)|signal|counts?|dn|digital.?numbers?|single.?(?:beam|channel)|scope(?: mode)?|emission"
+    r"|voltage|absorptance|emissivity|fluorescence"
+)
+NO_REFLECTANCE = re.compile(
+    rf"(?i)^(?!.*reflect)(?:.*(?<![a-z])(?:{_SIGNAL})(?![a-z])|(?:raw|dark)\W*$|.*[(\[](?:m?v|raw|adu|cps)[)\]])"
+)
+"""Words for values that are no reflectance, whatever their size, and that do not say which quantity they are."""
+SIGNAL_LINES = re.compile(rf"(?m)^reference spectrum present: no|(?<=\n)(?:egy|e[12])(?=\n)|\A(?:raw )?(?:{_SIGNAL})$")
+"""The same as a line above the numbers: from SpectraSuite, from PerkinElmer, or as a title."""
 BASELINE = re.compile(r"Baseline \d+ ?%[TR]")
 """Cary saves the instrument's baselines among the scans."""
 LEGEND = re.compile(r"Column (\d+): (.+?)(?:~~.*)?")
@@ -136,21 +148,40 @@ def preamble_key(label: str) -> str | None:
     return next((key for key, names in PREAMBLE.items() if re.fullmatch(names, label.casefold().strip(" :"))), None)
 
 
-def read_preamble(path: Path, rows: Sequence[Sequence[str]]) -> tuple[dict[str, str], str | None, str | None]:
-    """The fields, the quantity and the unit of the axis that the lines above the numbers state."""
+def signal_named(*texts: str | None) -> str | None:
+    """The first of these headings, titles or units that says its values are no reflectance."""
+    return next((text.strip() for text in texts if text and NO_REFLECTANCE.match(text.strip())), None)
+
+
+class Preamble(NamedTuple):
+    """What the lines above the numbers state."""
+
+    fields: dict[str, str]
+    quantity: str | None
+    axis_unit: str | None
+    signal: str | None
+    """Their words for values that are no reflectance."""
+
+
+def read_preamble(path: Path, rows: Sequence[Sequence[str]]) -> Preamble:
     lines = ["\t".join(filter(None, row)) for row in rows]
     said: dict[str, str] = {}
+    modes: list[str] = []
     for key, names in PREAMBLE.items():
         words = re.sub(r" (?!\])", "[ \t]", names)
         line = rf"(?im)^#* *(?:{words})(?:\s?[(\[][^\n)\]]*[)\]])?(?: ?[:=]|-->|\t)[ \t]*([^\s:=].*)"
-        if found := re.search(line, "\n".join(lines)):
+        if key == "quantity":
+            modes = [mode.split("\t")[0] for mode in re.findall(line, "\n".join(lines))]
+        elif found := re.search(line, "\n".join(lines)):
             said[key] = " ".join(found[1].split()) if key in ("scan_time", "comment") else found[1].split("\t")[0]
     text = "\n".join(lines).replace("\t", " ").casefold()
     maker = next((name for name, sign in MAKERS.items() if re.search(sign, text)), None)
     if instrument := " ".join(filter(None, [said.pop("model", maker), said.pop("serial", None)])):
         said["instrument"] = instrument
-    titles = [said.pop("quantity", ""), *(line for line in lines[:3] if len(line) > 4)]
+    titles = [*modes, *(line for line in lines[:3] if len(line) > 4)]
     titles += [name for name, sign in TITLES.items() if re.search(sign, text, re.MULTILINE)]
     if "raman" in (axis := said.pop("axis", "")).lower():
         raise InputError(f'{path} gives its axis as "{axis}". Export it with wavelengths.')
-    return said, next(filter(None, (quantity_of(role_of(title)) for title in titles)), None), unit_of(axis)
+    quantity = next(filter(None, (quantity_of(role_of(title)) for title in titles)), None)
+    signal = signal_named(*modes) or next(iter(SIGNAL_LINES.findall(text)), None)
+    return Preamble(said, quantity or quantity_in_units(path, modes[:1]), unit_of(axis), None if quantity else signal)

@@ -34,6 +34,7 @@ class NumberBlock:
     widths: list[int] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     """Each row's cells in one string, which takes far less memory than a list."""
+    has_footer: bool = False
 
     def cells(self, names: Sequence[str]) -> pl.DataFrame:
         fields = pl.col("line").str.split_exact(JOINT, len(names) - 1).struct.rename_fields(names)
@@ -162,8 +163,10 @@ def number_blocks(path: Path, rows: Iterable[tuple[int, list[str]]], start: int,
                 break
         elif not block.rows:
             block.above.append(cells)
-        elif not is_remark(cells):
-            block = NumberBlock([cells], number)
+        else:
+            block.has_footer = True
+            if not is_remark(cells):
+                block = NumberBlock([cells], number)
     check_limit(path, count, MAX_CELLS, "cells in a table that does not have a scan a row")
     if _starts_with_fault(blocks[0], column):
         raise InputError(f"{path}: the row above row {blocks[0].rows[0]} has no wavelength. Correct or delete it.")

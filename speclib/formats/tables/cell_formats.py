@@ -1,6 +1,6 @@
-"""What a sheet shows and its values leave out: cells formatted as percent, and merged cells.
+"""What a sheet shows and its values leave out: percent formats, merged cells, and formulas without a result.
 
-The workbook reader gives neither, so the two are looked up in the XML.
+The workbook reader gives none of these, so they are looked up in the XML.
 """
 
 import posixpath
@@ -13,8 +13,14 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from speclib.errors import InputError
+
 _BUILT_IN_PERCENT = {"9", "10"}
 _MERGED = re.compile(r'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):([A-Z]{1,3})(\d{1,7})"')
+_FORMULA = re.compile(
+    r"<(?:\w+:)?c ([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[\w:]+>)\s*(?:<(?:\w+:)?(?:v|is)\b[^>/]*>([^<]*))?"
+)
+"""A formula's cell, by its attributes, and its stored result."""
 
 
 def column_number(letters: str) -> int:
@@ -79,10 +85,26 @@ def _sheet_xml(archive: zipfile.ZipFile, name: str) -> str:
     return ""
 
 
+def _refuse_uncalculated(path: Path, sheet: str, xml: str, to_recalculate: bool) -> None:
+    """Scripts write a formula without its result, or with 0 for every result and a request to calculate them."""
+    formulas = _FORMULA.findall(xml) if "f>" in xml else []
+    placeholders = to_recalculate and all(result in ("", "0") for _, result in formulas)
+    # A formula may well give an empty text, and its cell then says that it is text.
+    cells = [cell for cell, result in formulas if placeholders or not (result or 't="str"' in cell)]
+    if cells:
+        first = "".join(re.findall(r'\br="(\w+)"', cells[0]))
+        raise InputError(
+            f'{path}, sheet "{sheet}": {len(cells):,} formulas, from cell {first} on, have no stored result. Open the '
+            "workbook in Excel or LibreOffice, recalculate it (Ctrl+Shift+F9) and save it; or write plain values."
+        )
+
+
 def read_formats(path: Path, sheet: str, skipped: int) -> CellFormats:
     """The formats of a sheet of an xlsx file, whose first `skipped` columns are not counted."""
     with zipfile.ZipFile(path) as archive:
         styles, xml = _percent_styles(archive), _sheet_xml(archive, sheet)
+        settings = _elements(archive, "xl/workbook.xml", "{*}calcPr")
+    _refuse_uncalculated(path, sheet, xml, any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings))
     percent = defaultdict(list)
     numbers = rf'<(?:\w+:)?c (?=[^>]*\bs="(?:{"|".join(styles)})")(?![^>]*\bt="(?:s|str|inlineStr)")'
     styled = numbers + r'[^>]*?\br="([A-Z]{1,3})(\d{1,7})"'

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from speclib.errors import InputError
+from speclib.formats.tables.dittos import quoted_dittos
 from speclib.formats.tables.header import (
     COMMENT_MARKS,
     HEAD_ROWS,
@@ -134,6 +135,7 @@ class _Dialect:
     def irregular(self, lines: list[str], before: int, numeric: Sequence[str]) -> Table:
         """The block, row by row, so that whatever is wrong can be named."""
         width, numbers, rows = len(self.names), [], []
+        lines = quoted_dittos(lines, self.separator, width)
         needed = self.names.index(numeric[-1]) + 1 if numeric else 0
         for number, cells in _records(self.path, lines, self.separator, before):
             unfinished = number == before + len(lines) and not lines[-1].endswith(("\n", "\r"))

@@ -1,5 +1,6 @@
 """Opening a table in whichever format it was saved."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import polars as pl
 from speclib.errors import InputError, unknown_name
 from speclib.formats.limits import MAX_CELLS, MAX_FILE_BYTES, check_limit
 from speclib.formats.tables.delimited import open_delimited
+from speclib.formats.tables.dittos import without_dittos
 from speclib.formats.tables.parquet import open_parquet
 from speclib.formats.tables.table import UNNAMED, Table, TableFile, find_column
 from speclib.formats.tables.workbook import open_workbook
@@ -25,12 +27,16 @@ def open_table(path: Path, sheet: str | None = None, decimal: str | None = None)
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1":
-        return open_parquet(path)
-    is_workbook = start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-    table = open_workbook(path, sheet, decimal) if is_workbook else open_delimited(path, decimal)
-    if decimal is None:
-        return table
-    return replace(table, blocks=lambda numeric: (replace(rows, decimal_stated=True) for rows in table.blocks(numeric)))
+        table, decimal = open_parquet(path), None
+    elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        table = open_workbook(path, sheet, decimal)
+    else:
+        table = open_delimited(path, decimal)
+
+    def blocks(numeric: Sequence[str]) -> Iterator[Table]:
+        return (replace(rows, decimal_stated=decimal is not None) for rows in without_dittos(table.blocks(numeric)))
+
+    return replace(table, blocks=blocks)
 
 
 def whole(file: TableFile) -> Table:

@@ -11,7 +11,7 @@ import polars as pl
 
 from speclib.errors import InputError, unknown_name
 from speclib.formats.limits import MAX_CELLS, MAX_WORKBOOK_BYTES, check_limit, check_packing
-from speclib.formats.tables.cell_formats import column_number, read_formats
+from speclib.formats.tables.cell_formats import CellFormats, column_number, read_formats
 from speclib.formats.tables.header import HEAD_ROWS, column_names, find_header, tidied
 from speclib.formats.tables.numbers import decimal_marks
 from speclib.formats.tables.table import Table, TableFile, find_column
@@ -70,9 +70,9 @@ def open_workbook(path: Path, sheet: str | None, decimal: str | None) -> TableFi
         if is_xlsx := zipfile.is_zipfile(path):
             _check_size(path)
         cells, name, skipped, unread = _cells(path, sheet)
+        formats = read_formats(path, name, skipped) if is_xlsx else CellFormats()
         header = find_header(path, _head(cells))
-        if is_xlsx:
-            cells = read_formats(path, name, skipped).apply(cells, header.last_row)
+        cells = formats.apply(cells, header.last_row)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,

@@ -97,7 +97,7 @@ class _DatasetIntake:
         return frames.stack([frames.empty(table), *self.given[table]])
 
     def merge(self) -> None:
-        lab_values = merging.checked_lab_values(self.rows(LAB_VALUES), self.change.traits)
+        lab_values = merging.checked_lab_values(listed := self.rows(LAB_VALUES), self.change.traits)
         self.given[LAB_VALUES] = [lab_values]
         lab_values = self._leave_out_withdrawn(LAB_VALUES, "lab values", "value", "label")
         if self.given[SPECTRA]:
@@ -105,7 +105,7 @@ class _DatasetIntake:
             self._leave_out_withdrawn(SPECTRA, "scans")
         self._leave_out_withdrawn(FLAGS, "flags")
         before, samples = self._merge_samples()
-        emptied = self._drop_superseded(lab_values) if self.if_changed in ("refuse", "replace") else None
+        emptied = self._drop_superseded(listed) if self.if_changed in ("refuse", "replace") else None
         if self.given[SPECTRA] or self.replaces:
             self._merge_scans()
         if self.if_changed != "add":
@@ -133,7 +133,7 @@ class _DatasetIntake:
     def replacing(self) -> bool:
         return self.if_changed in ("replace", "overwrite")
 
-    def _drop_superseded(self, lab_values: pl.DataFrame) -> pl.DataFrame:
+    def _drop_superseded(self, listed: pl.DataFrame) -> pl.DataFrame:
         """Drop what earlier states of the files gave, or refuse to. Returns the samples that lose something."""
         change, lost = self.change, [frames.empty(SAMPLES).select(SAMPLES.key)]
         if self.given[SPECTRA]:
@@ -146,20 +146,31 @@ class _DatasetIntake:
             self.replaces += gone["spectrum_id"].to_list()
             self.counts["replaced_scans"] += len(gone)
             lost.append(gone.select(SAMPLES.key))
-        if len(lab_values) and len(old := change.read(LAB_VALUES, [self.dataset])):
-            gone = reimport.superseded_lab_values(old, lab_values, self.withdrawn[LAB_VALUES])
-            if self.replacing:
-                # The values that a table gave beside its scans go with them.
-                left = frames.matching(frames.stack(lost), self.rows(SAMPLES), SAMPLES.key, keep=False)
-                beside = frames.matching(frames.matching(old, left, SAMPLES.key), lab_values, ["source_file", "trait"])
-                change.delete(LAB_VALUES, gone := frames.stack([gone, beside]).unique(LAB_VALUES.key))
-                self.counts["replaced_lab_values"] += len(gone)
-                lost.append(gone.select(SAMPLES.key).drop_nulls())
-            elif len(gone) and len(frames.matching(lab_values, old, LAB_VALUES.key, keep=False)):
-                raise InputError(reimport.changed_lab_values(gone))
-            elif len(gone):
-                self.notes.append(reimport.changed_lab_values(gone))
+        if len(listed) and len(old := change.read(LAB_VALUES, [self.dataset])):
+            left = frames.matching(frames.stack(lost), self.rows(SAMPLES), SAMPLES.key, keep=False)
+            lost.append(self._drop_lab_values(old, listed, left).select(SAMPLES.key).drop_nulls())
         return frames.matching(frames.stack(lost).unique(), self.rows(SAMPLES), SAMPLES.key, keep=False)
+
+    def _drop_lab_values(self, old: pl.DataFrame, listed: pl.DataFrame, unscanned: pl.DataFrame) -> pl.DataFrame:
+        """Drop and return the values that the sheets no longer have. `unscanned` samples have just lost their scans."""
+        new, key = self.rows(LAB_VALUES), LAB_VALUES.key
+        missing = reimport.missing_lab_values(old, new, listed, self.withdrawn[LAB_VALUES])
+        gone = frames.stack([missing.dropped, missing.blanked])
+        if not self.replacing:
+            if len(missing.dropped) and len(frames.matching(new, old, key, keep=False)):
+                raise InputError(reimport.changed_lab_values(gone))
+            if len(gone):
+                self.notes.append(reimport.changed_lab_values(gone))
+            return gone.clear()
+        # The values that a table gave beside its scans go with them.
+        beside = frames.matching(frames.matching(old, unscanned, SAMPLES.key), listed, ["source_file", "trait"])
+        if len(in_doubt := frames.matching(missing.in_doubt, beside, key, keep=False)):
+            raise InputError(reimport.changed_lab_values(in_doubt, reimport.IN_DOUBT))
+        if len(kept := frames.matching(missing.of_others, beside, key, keep=False)):
+            self.notes.append(reimport.changed_lab_values(kept, reimport.KEPT))
+        self.change.delete(LAB_VALUES, gone := frames.stack([gone, beside]).unique(key))
+        self.counts["replaced_lab_values"] += len(gone)
+        return gone
 
     def _check_set_up(self, before: pl.DataFrame, samples: pl.DataFrame) -> None:
         scans = self.rows(SPECTRA)

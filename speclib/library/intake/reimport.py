@@ -1,6 +1,7 @@
 """A file that comes again, changed or read with other options: which stored rows it would take the place of."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,6 +12,9 @@ from speclib.schemas.tables import CUBES, FLAGS, LAB_VALUES, PARCELS, SAMPLES, S
 
 SHOWN = 5
 REMEDY = "To store the new in place of the old, use --replace; speclib undo takes that back."
+_TO_DROP = "To drop the earlier values, keep their rows in the file with empty cells, and use --replace."
+IN_DOUBT = f"Is this that sheet, shortened, or another? {_TO_DROP} To keep them, give the file another name."
+KEPT = f"They stay, since this sheet is of other samples or analyses. {_TO_DROP}"
 _NAME = ["source_file", "source_part"]
 _VERSION = [*_NAME, "source_sha256"]
 """One state of a file."""
@@ -65,28 +69,49 @@ def changed_scans(gone: pl.DataFrame, old: pl.DataFrame, new: pl.DataFrame) -> I
     )
 
 
-def superseded_lab_values(old: pl.DataFrame, new: pl.DataFrame, edited: pl.DataFrame) -> pl.DataFrame:
-    """Stored values of an earlier state of the new sheets, whose samples those no longer give a value."""
+class MissingLabValues(NamedTuple):
+    """Stored values that came from files of the same names as the new ones, and that the new ones lack."""
+
+    dropped: pl.DataFrame
+    """The new sheet is plainly the earlier one, without these."""
+    blanked: pl.DataFrame
+    """It still has their rows, and half or more of the column is empty."""
+    in_doubt: pl.DataFrame
+    """It has only some of the earlier one's samples: it may be that one shortened, or another."""
+    of_others: pl.DataFrame
+    """It has none of the earlier one's samples: each batch from a lab may be called results.csv."""
+
+
+def missing_lab_values(
+    old: pl.DataFrame, new: pl.DataFrame, listed: pl.DataFrame, edited: pl.DataFrame
+) -> MissingLabValues:
+    """`listed` has a row for each cell of the new sheets, empty or not."""
     key, origin = list(LAB_VALUES.key), ["source_file", "trait"]
-    old = frames.matching(old.drop_nulls("source_file"), new, origin)
+    old = frames.matching(old.drop_nulls("source_file"), listed, origin)
     absent = frames.matching(old, new, key, keep=False)
     absent = frames.matching(absent, edited, [*origin, "given_value"], keep=False)
-    gone = [absent.clear()]
+    found = {name: [absent.clear()] for name in MissingLabValues._fields}
     imports = old.with_columns(_version=pl.col("_order") // ORDERS_A_VERSION) if len(absent) else old.clear()
     for rows in imports.partition_by(*origin, "_version") if len(imports) else ():
         missing, now = frames.matching(absent, rows, key), frames.matching(new, rows, origin)
         # The same sheet has most of its samples still, or else the same numbers under other ids.
         same_numbers = rows["value"].n_unique() > 2 and rows["value"].equals(now["value"])
         if len(missing) < len(rows) / 2 or same_numbers:
-            gone.append(missing)
-    return frames.stack(gone)
+            found["dropped"].append(missing)
+            continue
+        unlisted = frames.matching(missing, listed, [*key, "source_file"], keep=False)
+        is_same = len(unlisted) < len(rows) / 2
+        found["blanked"].append(missing if is_same else frames.matching(missing, unlisted, key, keep=False))
+        if not is_same:
+            found["in_doubt" if len(unlisted) < len(rows) else "of_others"].append(unlisted)
+    return MissingLabValues(**{name: frames.stack(parts) for name, parts in found.items()})
 
 
-def changed_lab_values(gone: pl.DataFrame) -> str:
+def changed_lab_values(gone: pl.DataFrame, remedy: str = REMEDY) -> str:
     owners = gone.select(pl.coalesce("sample_id", "pool_id")).to_series()
     return (
         f"{_some(gone['source_file'])} came before with {len(gone):,} lab values that it no longer has under the same "
-        f"id, method and replicate ({_some(owners)}). {REMEDY}"
+        f"id, method and replicate ({_some(owners)}). {remedy}"
     )
 
 

@@ -29,12 +29,14 @@ QUANTITY_COLUMNS = (
 )
 LIKELY_QUANTITY_COLUMNS = ("type", "kind", "variable", "property", "data_type", "spectra_type")
 """These give the quantity where each cell spells one out."""
+UNIT_COLUMNS = ("unit", "units", "measurement_units", "spectral_units")
 QUANTITY_WORDS = {
     **{name: name for name in QUANTITIES},
     **dict.fromkeys(("r", "refl", "reflection"), "reflectance"),
     **dict.fromkeys(("t", "trans", "transm", "transmitance", "transmission"), "transmittance"),
     "abs": "absorbance",
     **dict.fromkeys(("raw", "raw_counts", "dn", "scope", "intensity"), "counts"),
+    **dict.fromkeys(("raw counts", "raw signal", "digital number", "signal", "energy", "single beam"), "counts"),
 }
 
 NEAR_SYNONYMS = {

@@ -56,7 +56,8 @@ def _lab_values(rows: ParsedBlock, frame: pl.DataFrame) -> pl.DataFrame | None:
     own += ["replicate"] if rows.block.source.layout == NO_SPECTRA else []
     about = frame.select(name for name in own if name in frame).rename({"lab_date": "date"}, strict=False)
     values = pl.concat([about.with_columns(column) for column in rows.lab_values.values()], how="diagonal")
-    return values.drop_nulls("given_value").unique(maintain_order=True)
+    # Empty cells go along: they tell a sheet whose values were blanked from a sheet of other samples.
+    return values.unique(maintain_order=True)
 
 
 def _same_in_each_sample(frame: pl.DataFrame, names: list[str]) -> list[str]:

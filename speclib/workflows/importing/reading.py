@@ -8,6 +8,7 @@ import polars as pl
 
 from speclib.errors import InputError, unknown_name
 from speclib.formats.layouts.layout import NO_SPECTRA
+from speclib.formats.tables.camera_bands import HOW_TO_HEAD
 from speclib.formats.tables.table_files import open_table, whole
 from speclib.library import Library
 from speclib.library.intake.merging import SET_UP
@@ -21,6 +22,7 @@ from speclib.workflows.importing.fields.values import FieldReader
 from speclib.workflows.importing.files.blocks import Block
 from speclib.workflows.importing.files.paths import Paths, gather
 from speclib.workflows.importing.files.sources import BadFiles, once_each, read_files
+from speclib.workflows.importing.files.twins import Twins
 from speclib.workflows.importing.intake import ParsedBlock
 from speclib.workflows.importing.lab.sheets import LabSheets
 from speclib.workflows.importing.lab.values import lab_values
@@ -52,6 +54,8 @@ class FileReader:
     ) -> None:
         self.options, self.bad, self.for_library = options, BadFiles(skip_bad), library is not None
         self.files, self.left_out = gather(paths, library.path if library else None)
+        self.twins = Twins(self.files, options.quantity or options.values or options.assumed_quantity)
+        self.files = {path: found for path, found in self.files.items() if path not in self.twins.left_out}
         self._used: set[str] = set()
         self._sheets_read: list[str] = []
         self._file_notes: dict[tuple[str, str], None] = {}
@@ -101,15 +105,14 @@ class FileReader:
         self._file_notes |= dict.fromkeys((str(source.path), note) for note in source.notes)
         if source.layout == NO_SPECTRA and not self.for_library:
             if not self.files[source.path]:
-                raise InputError(
-                    f"{source.path} has no spectra: no columns are headed by wavelengths. "
-                    "Head each of a camera's bands by its centre in nm alone, such as 560."
-                )
+                raise InputError(f"{source.path} has no spectra: no columns are headed by wavelengths. {HOW_TO_HEAD}")
             self._file_notes[str(source.path), "Not read, since it has no spectra."] = None
         elif source.layout == NO_SPECTRA and self.options.by_row:
             self._waiting[source.path] = block
-        elif len((block := self.naming.apply(self._with_times(block))).table):
-            yield self._parsed(block)
+        elif len((block := self.twins.without_exports(block)).table):
+            block = self.naming.apply(self._with_times(block))
+            if len(block.table):
+                yield self._parsed(block)
 
     def _parsed(self, block: Block) -> ParsedBlock:
         plan = self.planner.plan(block)
@@ -152,6 +155,7 @@ class FileReader:
 
     def notes(self) -> Iterator[str]:
         yield from self.naming.notes()
+        yield from self.twins.notes()
         if self.for_library:
             yield from self.planner.notes()
         if self.left_out:

@@ -17,13 +17,20 @@ from speclib.formats.instruments.exchange import exchange_format, open_exchange
 from speclib.formats.instruments.instrument import Scan
 from speclib.formats.layouts.finding import find_layouts
 from speclib.formats.layouts.layout import IN_COLUMNS, NO_SPECTRA, SCAN_NAME, TableLayout, file_name
+from speclib.formats.layouts.makers import quantity_in_units, signal_named
 from speclib.formats.tables.numbers import MISSING_NUMBERS
 from speclib.formats.tables.table import Table, find_column
 from speclib.formats.tables.table_files import open_table
 from speclib.formats.text import BLOCK_BYTES
 from speclib.library.storage.upkeep import sha256_of
 from speclib.spectra import QUANTITIES, Floats, Spectra
-from speclib.workflows.importing.columns import LIKELY_QUANTITY_COLUMNS, QUANTITY_COLUMNS, QUANTITY_WORDS, field_name
+from speclib.workflows.importing.columns import (
+    LIKELY_QUANTITY_COLUMNS,
+    QUANTITY_COLUMNS,
+    QUANTITY_WORDS,
+    UNIT_COLUMNS,
+    field_name,
+)
 from speclib.workflows.importing.files.paths import is_envi
 from speclib.workflows.importing.files.scale import RATIOS, Scale
 from speclib.workflows.importing.options import ImportOptions
@@ -169,9 +176,26 @@ def _quantities(table: Table, options: ImportOptions) -> pl.Series | None:
             return said
     for column in filter(None, (find_column(table.columns, name) for name in LIKELY_QUANTITY_COLUMNS)):
         words = table.frame[column].str.to_lowercase()
-        if not words.has_nulls() and words.is_in(QUANTITIES).all() and (words != "reflectance").any():
-            return words
+        # In such a column a letter may be anything, and `raw` the state of a fruit.
+        spelt = {word: name for word, name in QUANTITY_WORDS.items() if len(word) > 4 or word == "dn"}
+        said = words.replace_strict(spelt, default=None, return_dtype=pl.String)
+        if not said.has_nulls() and (said != "reflectance").any():
+            return said
     return None
+
+
+def _quantity_of_signal(source: SourceFile, layout: TableLayout, table: Table, options: ImportOptions) -> str | None:
+    """Values that the file calls energy or the like are never taken for reflectance, however small they are."""
+    columns = filter(None, (find_column(table.columns, name) for name in UNIT_COLUMNS))
+    units = [unit for column in columns for unit in table.frame[column].drop_nulls().unique()[:20]]
+    of_light = (unit for unit in units if quantity_in_units(source.path, [unit]))
+    signal = layout.signal or signal_named(source.sheet, *units) or next(of_light, None)
+    if signal and options.assumed_quantity in (None, "absorbance", *RATIOS):
+        raise InputError(
+            f'{source.path} says "{signal}" of its values, which is no reflectance. Say what they are '
+            "with --quantity: counts for a raw signal, radiance, irradiance, or reflectance if they are that after all."
+        )
+    return options.assumed_quantity if signal else None
 
 
 def _runs(table: Table, options: ImportOptions) -> Iterator[tuple[Table, str | None]]:
@@ -258,6 +282,7 @@ def _layout_blocks(
             overruled = layout.quantity == "reflectance" or (layout.quantity in RATIOS and options.quantity in RATIOS)
             heading = None if overruled else layout.quantity
             quantity = agreed_quantity(path, said or heading, options.quantity) or layout.quantity
+            quantity = quantity or _quantity_of_signal(source, layout, run, options)
             scale = Scale(quantity, options.divide_by or layout.divisor, options.assumed_quantity, is_export(run))
             yield from _with_spectra(source, layout, run, scales.setdefault(quantity, scale), keep_empty)
     if not any(scale.divisor for scale in scales.values()):

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from speclib.errors import InputError
+from speclib.formats.tables.camera_bands import HOW_TO_HEAD
 from speclib.workflows.importing.columns import ID_COLUMNS
 from speclib.workflows.importing.files.blocks import Block
 from speclib.workflows.importing.intake import ParsedBlock
@@ -15,7 +16,7 @@ _OF_A_TRIAL = {"cultivar", "treatment"}
 _IN_ANY_LOG = {"date", "lab_date", "instrument", "method", "batch", "replicate", "scale", "sample_id"}
 _REMEDY = (
     "If it is a lab sheet, name its values with --trait. If it holds spectra, say what the file leaves out, with "
-    "--axis, --wavelengths or --values."
+    f"--axis, --wavelengths or --values. {HOW_TO_HEAD}"
 )
 
 
