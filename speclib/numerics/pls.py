@@ -35,6 +35,19 @@ def pls_fit(X: Floats, Y: Floats, components: int) -> Path:
     return coefficients, Y.mean(axis=0) - centre @ coefficients
 
 
+def pls_resampled(X: Floats, y: Floats, counts: Floats, components: int) -> tuple[Floats, Floats]:
+    """What each component adds to the coefficients (resamples, components, bands), and to the explained sum of squares.
+
+    `counts` (resamples, rows) says how often each row is drawn.
+    """
+    n, p = X.shape
+    # As in `pls_fit`, with a row of zeros too, whose prediction is the resample's own intercept.
+    operator = _direct(np.vstack([X - X.mean(axis=0), np.zeros(p)]), with_weights=True)
+    masks = np.pad(counts.astype(float), ((0, 0), (0, 1 + p)))
+    scores, loadings, _ = _advance(operator, np.pad(y, (0, 1 + p))[:, None], masks, components)
+    return (scores[..., n + 1 :] - scores[..., n, None]) * loadings, loadings[..., 0] ** 2
+
+
 def pls_cross_predict(X: Floats, Y: Floats, folds: Folds, components: int) -> list[Floats]:
     """For each (train, test) fold, predictions (components, test rows, responses)."""
     return pls_cross_validate(X, Y, folds, components)[0]

@@ -18,8 +18,13 @@ def vip_scores(X: Floats, Y: Floats, components: int) -> Floats:
     explained = ((X @ steps) ** 2).sum(axis=(1, 2))
     # A component's step in the coefficients points along its rotation, and the weights are those made orthonormal.
     rotations = steps[np.arange(components), :, np.abs(steps).sum(axis=1).argmax(axis=1)]
+    return vip_of(rotations, explained)
+
+
+def vip_of(rotations: Floats, explained: Floats) -> Floats:
+    """From each component's rotation (components x bands) and the sum of squares that it explains."""
     weights = np.linalg.qr(rotations.T)[0]
-    return np.sqrt(X.shape[1] * weights**2 @ explained / max(explained.sum(), 1e-300))
+    return np.sqrt(len(weights) * weights**2 @ explained / max(explained.sum(), 1e-300))
 
 
 class VIP(Selector):

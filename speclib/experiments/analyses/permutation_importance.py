@@ -44,7 +44,7 @@ def analyse(result: RunResult, workers: Workers, progress: Progress) -> Iterator
         nm = outcome.data.wavelengths
         _, firsts, windows = np.unique(nm // WINDOW_NM, return_index=True, return_inverse=True)
         spans = {"from_nm": nm[firsts], "to_nm": np.maximum.reduceat(nm, firsts)}
-        rise = shuffled_rmse(outcome, _tested(outcome), np.eye(len(firsts))[:, windows], result.study.seed)
+        rise = shuffled_rmse(outcome, _tested(outcome), np.eye(len(firsts))[:, windows], result.study.seed, workers)
         case = {"subset": outcome.subset, "target": outcome.target}
         tables.append(pl.DataFrame(case | spans | {"rmse_increase": rise}))
     table = pl.concat(tables)

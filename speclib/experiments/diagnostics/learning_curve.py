@@ -18,7 +18,8 @@ from speclib.validation.folds import Fold
 from speclib.validation.intervals import GroupBootstrap
 from speclib.wording import amount
 
-SHARES = (0.25, 0.5, 0.75)
+SHARES = (0.75, 0.5, 0.25)
+"""The largest first, so that no core is left with a long fit at the end."""
 SMALL_GAIN = 0.05
 """Of the error, from doubling the samples: less than this is not worth their cost."""
 
@@ -44,17 +45,18 @@ def _verdict(gain: float, lower: float, upper: float) -> str:
 
 def learning_curve(whole: Outcome, arm: Arm, workers: Workers, progress: Progress) -> Finding | None:
     """None where half of the training samples are too few to learn from."""
-    targets, outcomes = list(whole.data.targets), {}
+    targets, designs = list(whole.data.targets), {}
     for share in SHARES:
         design = _thinned(whole.design, share)
         if all(design.can_learn(targets, fold.only(design.usable(targets)).train) for fold in design.folds):
-            found = evaluate([design], whole.arms, workers, titled(progress, f"on {share:.0%} of the samples"), False)
-            outcomes[share] = next(outcome for outcome in found if outcome.target == whole.target)
-    if 0.5 not in outcomes:
+            designs[share] = design
+    if 0.5 not in designs:
         return None
+    found = evaluate(list(designs.values()), whole.arms, workers, titled(progress, "on fewer samples"), final=False)
+    outcomes = dict(zip(designs, (outcome for outcome in found if outcome.target == whole.target), strict=True))
     observed, rows = whole.observed, []
     bootstrap = GroupBootstrap(whole.data.groups[whole.rows], whole.design.study.seed)
-    for outcome in (*outcomes.values(), whole):
+    for outcome in (*reversed(outcomes.values()), whole):
         predicted = outcome.predicted([arm])
         bounds = bootstrap.intervals(observed, predicted)
         lower, upper = bounds["rmse"] if "rmse" in bounds else (1 - bounds["accuracy"][1], 1 - bounds["accuracy"][0])

@@ -9,32 +9,37 @@ from speclib.charts.models import by_wavelength, error_by_components
 from speclib.experiments.arms import Arm
 from speclib.experiments.outcome import Outcome
 from speclib.models.linear.pls import PLSCV
-from speclib.numerics.pls import pls_fit
+from speclib.numerics.pls import pls_resampled
+from speclib.parallel import Workers
 from speclib.registry.record import Finding
-from speclib.selection.vip import vip_scores
+from speclib.selection.vip import vip_of
 from speclib.spectra import Floats, Ints
 from speclib.validation.folds import codes
 from speclib.wording import counted, with_unit
 
 RESAMPLES = 100
+RESAMPLES_AT_ONCE = 20
 
 
-def _weights(X: Floats, Y: Floats, components: int) -> Floats:
-    """The coefficients, and under them the VIP scores."""
-    coefficients = pls_fit(X, Y, components)[0][-1, :, 0]
-    return np.array([coefficients, vip_scores(X - X.mean(axis=0), Y - Y.mean(axis=0), components)])
+def _weights(shared: tuple[Floats, Floats, int], counts: Floats) -> Floats:
+    """For each resample, the coefficients, and under them the VIP scores."""
+    X, y, components = shared
+    fits = zip(*pls_resampled(X, y, counts, components), strict=True)
+    return np.array([(steps.sum(axis=0), vip_of(steps, explained)) for steps, explained in fits])
 
 
-def _resamples(groups: Ints, seed: int) -> Iterator[Ints]:
+def _counts(groups: Ints, seed: int) -> Floats:
+    """How often each row is drawn: every row once, and then in each resample of the groups."""
     rng, count = np.random.default_rng(seed), groups.max() + 1
-    for _ in range(RESAMPLES):
-        yield np.repeat(np.arange(len(groups)), np.bincount(rng.integers(count, size=count), minlength=count)[groups])
+    drawn = [np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)]
+    return np.vstack([np.ones(count), *drawn])[:, groups]
 
 
-def pls_figures(outcome: Outcome, arm: Arm) -> Iterator[Finding]:
-    """Nothing, unless the arm's model is PLS of this one target."""
+def pls_figures(outcome: Outcome, arm: Arm, workers: Workers) -> Iterator[Finding]:
+    """For an arm whose model is PLS. Nothing where it is of several targets at once."""
     kept, design, data, target = outcome.final(arm), outcome.design, outcome.data, outcome.target
-    if not isinstance(kept.model, PLSCV) or len(kept.placement) > 1:
+    assert isinstance(kept.model, PLSCV)
+    if len(kept.placement) > 1:
         return
     count, unit = kept.model.n_components_, data.units.get(target)
     errors = pl.DataFrame({"components": 1 + np.arange(len(kept.model.cv_rmse_)), "rmse": kept.model.cv_rmse_})
@@ -49,9 +54,10 @@ def pls_figures(outcome: Outcome, arm: Arm) -> Iterator[Finding]:
     features = kept.front.transform(data.features.rows(rows), data.samples[rows])
     if not features.is_band.any():
         return
-    X, Y, bands = features.values, outcome.response[rows], features.is_band
-    draws = [_weights(X[drawn], Y[drawn], count) for drawn in _resamples(codes(data.groups[rows]), design.study.seed)]
-    found = np.array([_weights(X, Y, count), *np.quantile(draws, [0.025, 0.975], axis=0)])[..., bands]
+    counts, bands = _counts(codes(data.groups[rows]), design.study.seed), features.is_band
+    batches = np.array_split(counts, RESAMPLES // RESAMPLES_AT_ONCE)
+    whole, *draws = np.vstack(list(workers.map(_weights, (features.values, outcome.response[rows, 0], count), batches)))
+    found = np.array([whole, *np.quantile(draws, [0.025, 0.975], axis=0)])[..., bands]
     nm = features.columns(bands).wavelengths
     spread = f"The band holds 95% of {RESAMPLES} refits on resampled plants, with as many components."
     for name, title, axis, level, text, (value, lower, upper) in zip(

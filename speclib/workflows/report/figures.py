@@ -19,6 +19,7 @@ from speclib.experiments.run import Plan
 from speclib.experiments.runner import evaluate
 from speclib.fitted.study_model import WHOLE
 from speclib.library.loading.study_data import StudyData
+from speclib.models.linear.pls import PLSCV
 from speclib.parallel import Workers
 from speclib.progress import Progress
 from speclib.registry.inference.margins import COVERAGE
@@ -112,10 +113,11 @@ def refitted(plan: Plan, chosen: dict[str, str], workers: Workers, progress: Pro
     if not (plan.study.validation.hold_out or plan.study.validation.test_split):
         design = replace(design, folds=design.folds[: len(design.folds) // plan.study.validation.repeats])
     arms = [other for other in alike if not other.joint] if arm.stacks else [arm]
-    outcome = next(o for o in evaluate([design], arms, workers, progress, keep=True) if o.target == target)
+    is_pls = isinstance(arm.make_model(plan.study, design.data.is_label(target)), PLSCV)
+    outcome = next(o for o in evaluate([design], arms, workers, progress, is_pls, keep=True) if o.target == target)
     found = [
-        wavelength_importance(outcome, arm),
-        *pls_figures(outcome, arm),
+        wavelength_importance(outcome, arm, workers),
+        *(pls_figures(outcome, arm, workers) if is_pls else ()),
         learning_curve(outcome, arm, workers, progress),
     ]
     yield from filter(None, found)

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -79,6 +80,7 @@ class Figure:
     specification: dict[str, Any]
     data: pl.DataFrame
 
+    @cached_property
     def svg(self) -> bytes:
         return vl_convert.vegalite_to_svg(self.specification, config=STYLE, allowed_base_urls=[]).encode()
 
@@ -125,7 +127,7 @@ class Page:
         title = finding.title if finding.title.endswith("?") else f"{finding.title}."
         self.parts.append(
             f'<figure><img alt="{escape(finding.title)}" src="data:image/svg+xml;base64,'
-            f'{base64.b64encode(figure.svg()).decode()}"><figcaption>'
+            f'{base64.b64encode(figure.svg).decode()}"><figcaption>'
             f"{_tag('strong', f'Figure {len(self.figures)}. {title}')} {escape(finding.text)}</figcaption></figure>"
         )
 

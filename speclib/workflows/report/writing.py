@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Thread
 
 import polars as pl
 import polars.selectors as cs
@@ -14,8 +15,8 @@ from speclib.library import Library, check_output
 from speclib.parallel import Workers
 from speclib.progress import Progress, silent
 from speclib.registry import LoggedRun, read_run
+from speclib.registry.run_files import start_drawing
 from speclib.workflows.report.page import Figure, Page
-from speclib.workflows.report.sections import comparison_page, study_page, transfer_page
 
 MOST_COMPARED = 8
 
@@ -23,6 +24,10 @@ MOST_COMPARED = 8
 def _page(runs: Sequence[LoggedRun], refit: bool, workers: Workers, progress: Progress) -> Page:
     for run in runs:
         run.require_fitted("report")
+    # The engine that draws starts on one core while the models and charts are imported on another.
+    Thread(target=start_drawing).start()
+    from speclib.workflows.report.sections import comparison_page, study_page, transfer_page
+
     if len(runs) > 1:
         return comparison_page(runs)
     return (
@@ -41,7 +46,7 @@ def _save(library: Library, figures: Sequence[Figure], folder: Path) -> None:
         for suffix in ("svg", "pdf", "csv"):
             check_output(library, folder / f"{stem}.{suffix}")
     for stem, figure in zip(stems, figures, strict=True):
-        for suffix, content in (("svg", figure.svg()), ("pdf", figure.pdf())):
+        for suffix, content in (("svg", figure.svg), ("pdf", figure.pdf())):
             with replacing(folder / f"{stem}.{suffix}") as partial:
                 partial.write_bytes(content)
         flat = figure.data.with_columns(cs.list().cast(pl.List(pl.String)).list.join(" "))
