@@ -65,7 +65,7 @@ def _enlarged(rgb: np.ndarray) -> tuple[Image.Image, int]:
 
 def preview(survey: Survey) -> bytes:
     """A PNG in natural colours, or in false ones from a camera that lacks them, to draw masks and outlines on."""
-    return _png(Image.fromarray(_colours(survey, 1)))
+    return _png(Image.fromarray(_colours(survey, step_for(survey.usable.shape, PREVIEW_PIXELS) // survey.step)))
 
 
 def mask_picture(mask: Mask) -> bytes:

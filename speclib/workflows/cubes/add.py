@@ -1,8 +1,9 @@
 """Record cubes in the library, with their references and a preview. The pixels stay where they lie."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +12,6 @@ import polars as pl
 
 from speclib.arguments import checked
 from speclib.errors import InputError
-from speclib.formats.images.cube import Cube
-from speclib.formats.images.cube_files import open_cube
 from speclib.imaging import pictures
 from speclib.imaging.survey import survey_cube
 from speclib.jsonable import jsonable
@@ -20,20 +19,12 @@ from speclib.library import Batch, Library
 from speclib.parallel import Workers
 from speclib.progress import Progress, silent
 from speclib.workflows.cubes.batch import within_each
-from speclib.workflows.cubes.link import Link, portable
-from speclib.workflows.cubes.record import (
-    UNCALIBRATED,
-    CalibrationSettings,
-    CubeRecord,
-    cube_rows,
-    records_by_id,
-    save_picture,
-    scans_of,
-)
-from speclib.workflows.cubes.sources import CubeFile, beside, find_sources, parse_settings
-from speclib.workflows.importing.files.paths import Paths, as_paths
+from speclib.workflows.cubes.drafts import CubeDraft, draft_cubes
+from speclib.workflows.cubes.record import UNCALIBRATED, CubeRecord, cube_rows, records_by_id, save_picture, scans_of
+from speclib.workflows.importing.files.paths import Paths
 
-EXTRACT_AGAIN = " Run cube extract again."
+Previewed = tuple[CubeDraft, bytes | None]
+"""A draft with its checksums, and its preview unless the library has that."""
 
 
 @dataclass(frozen=True)
@@ -64,90 +55,32 @@ class AddReport:
         return "\n".join([f"Cubes of {self.dataset}: {counts}.", *self.notes])
 
 
-def _names(source: CubeFile) -> list[str]:
-    """The ids that a cube may take, the plainest first. A camera's reflectance is named for its recording."""
-    path = source.cube.path
-    stem = min(path.stem, (source.twin or path).stem, key=len)
-    folders = path.resolve().parent.parts[1:]
-    return [
-        "/".join([*folders[len(folders) - depth :], name])
-        for depth in range(len(folders) + 1)
-        for name in (stem, path.name)
-    ]
+@contextmanager
+def making_checksums(record: CubeRecord, library: Path) -> Iterator[Future[CubeRecord]]:
+    """A checksum fills only one core, so the pixels are worked on meanwhile. The disk is then read once for both."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(record.with_checksums, library)
 
 
-def _identify(sources: Sequence[CubeFile], known: Sequence[CubeRecord], library: Path) -> list[str]:
-    """Each cube's id: as given, or the one it has from before (where it lay, or moved), or else a free name."""
-    by_path = {record.links["scene"].path: record.cube_id for record in known}
-    paths = {portable(source.cube.path, library): source for source in sources}
-    elsewhere = {record.cube_id: record.links["scene"] for record in known if record.links["scene"].path not in paths}
-    missing = {cube_id for cube_id, link in elsewhere.items() if not (library / link.path).exists()}
-    uses = Counter([*by_path.values(), *(name for source in sources for name in set(_names(source)))])
-    ids = []
-    for path, source in paths.items():
-        file = source.cube.path
-        moved = (
-            cube_id
-            for cube_id, link in elsewhere.items()
-            if (cube_id in missing or link.path.endswith(file.name)) and link.fits(file)
-        )
-        free = (name for name in _names(source) if uses[name] == 1)
-        earlier = by_path.get(path) or (source.twin and by_path.get(portable(source.twin, library)))
-        ids.append(source.options.get("cube_id") or earlier or next(moved, None) or next(free, path))
-        elsewhere.pop(ids[-1], None)
-    [(commonest, count)] = Counter(ids).most_common(1)
-    if count > 1:
-        raise InputError(f'Several cubes have the id "{commonest}". Give each its own, in a manifest column cube_id.')
-    return ids
+def _previewed(shared: tuple[Path, Workers], draft: CubeDraft) -> Previewed:
+    (library, workers), record = shared, draft.record
+    if draft.old and (library / record.preview).is_file():
+        return draft, None
+    with making_checksums(record, library) as linked:
+        step = pictures.step_for(record.shape, pictures.PREVIEW_PIXELS)
+        png = pictures.preview(survey_cube(record.calibration(library), step, workers))
+    return replace(draft, record=linked.result()), png
 
 
-def _examine(
-    shared: tuple[Path, str, bool, Workers], task: tuple[CubeFile, str, CubeRecord | None]
-) -> tuple[CubeRecord, bytes | None]:
-    """The record with what is said now over what was said before, and a preview unless there is one."""
-    (library, dataset, afresh, workers), (source, cube_id, old) = shared, task
-    scene, options = source.cube, source.options
-    images: dict[str, Cube] = {"scene": scene}
-    for role in options.keys() & {"white", "dark"}:
-        images[role] = open_cube(beside(options[role], scene.path), scene.bands.wavelengths)
-
-    base = CubeRecord(
-        dataset, cube_id, cube_id, {}, CalibrationSettings(), scene.shape, "counts", renamed=old.renamed if old else {}
-    )
-    if old and not afresh:
-        link = Link.to(scene, library, old.links["scene"])
-        if link.content != old.links["scene"].content:
-            raise InputError(
-                f'{scene.path} has changed since it was added as "{cube_id}". '
-                "To accept it and drop the spectra of the old one, give --replace. Nothing was added."
-            )
-        base = old.moved_to(link, library)
-        for role in base.links.keys() - images.keys():
-            images[role] = base.links[role].open(library, scene.bands.wavelengths)
-    overruled = {"divide_by": None, "quantity": None} if options.keys() & {"white", "panel"} else {}
-    settings = replace(base.settings, **(overruled | parse_settings(options, scene.path)))
-    calibration = settings.calibrate(images)
-
-    def preview() -> bytes:
-        return pictures.preview(
-            survey_cube(calibration, pictures.step_for(scene.shape, pictures.PREVIEW_PIXELS), workers)
-        )
-
-    with ThreadPoolExecutor(1) as pool:  # A checksum fills only one core.
-        drawing = None if old else pool.submit(preview)
-        links = {role: Link.to(image, library, base.links.get(role)) for role, image in images.items()}
-    fields = {**base.fields, **source.fields}
-    record = replace(
-        base,
-        sample_id=fields.pop("sample_id", base.sample_id),
-        links=links,
-        settings=settings,
-        quantity=calibration.quantity,
-        fields=fields,
-        mask=portable(beside(options["mask"], scene.path), library) if "mask" in options else base.mask,
-    )
-    record = replace(record, extractions=old.extractions if old and old.same_values(record) else ())
-    return record, drawing.result() if drawing else None if (library / record.preview).is_file() else preview()
+def with_previews(
+    library: Library, drafts: Sequence[CubeDraft], workers: Workers, progress: Progress
+) -> Iterator[Previewed]:
+    progress("Reading cubes", 0, len(drafts))
+    for done, previewed in enumerate(
+        workers.map(_previewed, (library.path, within_each(workers, len(drafts))), drafts)
+    ):
+        yield previewed
+        progress("Reading cubes", done + 1, len(drafts))
 
 
 def _status(record: CubeRecord, old: CubeRecord | None) -> str:
@@ -159,7 +92,13 @@ def _status(record: CubeRecord, old: CubeRecord | None) -> str:
     return "relinked" if any(link.path != old.links[role].path for role, link in record.links.items()) else "unchanged"
 
 
-def _notes(records: Sequence[CubeRecord], dropped: int) -> list[str]:
+def _added(draft: CubeDraft, library: Path) -> AddedCube:
+    record = draft.record
+    status = _status(record, draft.old)
+    return AddedCube(record.cube_id, status, draft.cube.path, *record.shape, record.quantity, library / record.preview)
+
+
+def calibration_notes(records: Sequence[CubeRecord]) -> list[str]:
     def referenced(record: CubeRecord) -> bool:
         return "white" in record.links or record.settings.panel is not None
 
@@ -175,14 +114,11 @@ def _notes(records: Sequence[CubeRecord], dropped: int) -> list[str]:
             r for r in records if r.quantity == "reflectance" and not referenced(r) and not r.settings.quantity
         ],
     }
-    notes = [
+    return [
         f"{cubes[0].cube_id}{f' (like {len(cubes) - 1} more)' if cubes[1:] else ''} {text}"
         for text, cubes in cases.items()
         if cubes
     ]
-    if dropped:
-        notes.append(f"{dropped} spectra of the earlier pixels or calibration were dropped.{EXTRACT_AGAIN}")
-    return notes
 
 
 def _pass_on_fields(library: Library, old: CubeRecord, new: CubeRecord) -> None:
@@ -194,6 +130,37 @@ def _pass_on_fields(library: Library, old: CubeRecord, new: CubeRecord) -> None:
     for name in changed.keys() & scans.columns:
         if ids := scans.filter(pl.col(name).cast(pl.String) == old.fields[name])["spectrum_id"].to_list():
             library.edit({name: changed[name]}, dataset=new.dataset, scan=ids, reason="given with the cube")
+
+
+def store_cubes(library: Library, dataset: str, previewed: Iterable[Previewed]) -> tuple[list[CubeDraft], str | None]:
+    """Record the cubes as one version. Returns them, and a note if spectra were dropped."""
+    drafts: list[CubeDraft] = []
+    stale: list[str] = []
+
+    def under_the_write_lock() -> Iterator[Batch]:
+        now = records_by_id(library, dataset)
+        for cube_id in (draft.record.cube_id for draft in drafts if now.get(draft.record.cube_id) != draft.old):
+            raise InputError(f'Another command has just changed the cube "{cube_id}". Run this one again.')
+        if renewed := [each.old.cube_id for each in drafts if each.old and not each.old.same_values(each.record)]:
+            stale.extend(scans_of(library, dataset, renewed)["spectrum_id"])
+        rows = cube_rows(draft.record for draft in drafts).with_columns(
+            wavelengths=pl.Series([draft.cube.wavelengths.tolist() for draft in drafts]),
+            widths=pl.Series([jsonable(draft.cube.widths) for draft in drafts], dtype=pl.List(pl.Float64)),
+        )
+        yield Batch(dataset, cubes=rows, replaces=stale)
+
+    with TemporaryDirectory() as waiting:
+        for draft, png in previewed:
+            if png:
+                save_picture(Path(waiting, draft.record.preview), png)
+            drafts.append(draft)
+        library.add(under_the_write_lock(), command=f"cube add --dataset {dataset}")
+        for picture in Path(waiting).rglob("*.png"):
+            save_picture(library.path / picture.relative_to(waiting), picture.read_bytes())
+    for draft in drafts:
+        if draft.old:
+            _pass_on_fields(library, draft.old, draft.record)
+    return drafts, f"{len(stale)} spectra of the earlier pixels or calibration were dropped." if stale else None
 
 
 @checked(set="constants", replace="replace_changed")
@@ -268,52 +235,20 @@ def add_cubes(
     options = {
         "white": white,
         "dark": dark,
-        "panel": panel if panel is None or isinstance(panel, str) else ",".join(map(str, panel)),
+        "panel": panel,
         "panel_reflectance": panel_reflectance,
         "divide_by": divide_by,
         "quantity": quantity,
         "saturation": saturation,
         "wavelengths": wavelengths,
     }
-    given = {name: str(value) for name, value in options.items() if value is not None}
-    sources, skipped = find_sources(as_paths(paths), given, constants or {})
-    home, workers, known = library.path, Workers(jobs), records_by_id(library, dataset)
-    ids = _identify(sources, list(known.values()), home)
-    tasks = list(zip(sources, ids, map(known.get, ids), strict=True))
-    records: list[CubeRecord] = []
-    stale: list[str] = []
-
-    def under_the_write_lock() -> Iterator[Batch]:
-        now = records_by_id(library, dataset)
-        for cube_id in (cube_id for cube_id in ids if now.get(cube_id) != known.get(cube_id)):
-            raise InputError(f'Another command has just changed the cube "{cube_id}". Run this one again.')
-        if renewed := [r.cube_id for r in records if r.cube_id in known and not known[r.cube_id].same_values(r)]:
-            stale.extend(scans_of(library, dataset, renewed)["spectrum_id"])
-        rows = cube_rows(records).with_columns(
-            wavelengths=pl.Series([source.cube.wavelengths.tolist() for source in sources]),
-            widths=pl.Series([jsonable(source.cube.widths) for source in sources], dtype=pl.List(pl.Float64)),
-        )
-        yield Batch(dataset, cubes=rows, replaces=stale)
-
-    progress("Reading cubes", 0, len(tasks))
-    with TemporaryDirectory() as drafts:
-        for record, png in workers.map(
-            _examine, (home, dataset, replace_changed, within_each(workers, len(ids))), tasks
-        ):
-            if not allow_counts:
-                record.require_calibrated()
-            if png:
-                save_picture(Path(drafts, record.preview), png)
-            records.append(record)
-            progress("Reading cubes", len(records), len(tasks))
-        library.add(under_the_write_lock(), command=f"cube add --dataset {dataset}")
-        for draft in Path(drafts).rglob("*.png"):
-            save_picture(home / draft.relative_to(drafts), draft.read_bytes())
-    for record in (record for record in records if record.cube_id in known):
-        _pass_on_fields(library, known[record.cube_id], record)
-
-    cubes = [
-        AddedCube(r.cube_id, _status(r, old), source.cube.path, *r.shape, r.quantity, home / r.preview)
-        for r, (source, _, old) in zip(records, tasks, strict=True)
-    ]
-    return AddReport(dataset, library.version, cubes, skipped, _notes(records, len(stale)))
+    workers = Workers(jobs)
+    drafts, skipped = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, workers)
+    if not allow_counts:
+        for draft in drafts:
+            draft.record.require_calibrated()
+    drafts, dropped = store_cubes(library, dataset, with_previews(library, drafts, workers, progress))
+    notes = calibration_notes([draft.record for draft in drafts])
+    if dropped:
+        notes.append(f"{dropped} Run cube extract again.")
+    return AddReport(dataset, library.version, [_added(draft, library.path) for draft in drafts], skipped, notes)

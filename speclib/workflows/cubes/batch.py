@@ -40,19 +40,23 @@ def within_each(workers: Workers, n_cubes: int) -> Workers:
     return Workers(1 if workers.cluster else max(1, workers.threads // n_cubes))
 
 
-def _attempt(job: tuple[Work[Any], Workers], record: CubeRecord) -> Any:
-    work, workers = job
+def attempt(work: Work[Result], record: CubeRecord, workers: Workers) -> Result | CubeResult:
     try:
         return work(record, workers)
     except InputError as error:
         return CubeResult(record.cube_id, "failed", str(error))
 
 
+def _attempt_job(job: tuple[Work[Any], Workers], record: CubeRecord) -> Any:
+    work, workers = job
+    return attempt(work, record, workers)
+
+
 def each_cube(
     work: Work[Result], records: Sequence[CubeRecord], workers: Workers, task: str, progress: Progress
 ) -> Iterator[Result | CubeResult]:
     progress(task, 0, len(records))
-    for done, result in enumerate(workers.map(_attempt, (work, within_each(workers, len(records))), records), 1):
+    for done, result in enumerate(workers.map(_attempt_job, (work, within_each(workers, len(records))), records), 1):
         yield result
         progress(task, done, len(records))
 

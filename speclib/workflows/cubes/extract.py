@@ -5,34 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from speclib.arguments import checked
 from speclib.errors import InputError
-from speclib.imaging import pictures
-from speclib.imaging.canopy import MIN_PIXELS, without_mixed_edge
-from speclib.imaging.extraction import region_spectra
-from speclib.imaging.regions import Region, union
+from speclib.imaging.canopy import MIN_PIXELS
 from speclib.library import Batch, Library
 from speclib.parallel import Workers
 from speclib.progress import Progress, silent
-from speclib.spectra import Floats, Spectra
-from speclib.workflows.cubes.add import EXTRACT_AGAIN, add_cubes
+from speclib.workflows.cubes.add import calibration_notes, store_cubes, with_previews
 from speclib.workflows.cubes.batch import CubeResult, each_cube, refuse_if_all_failed
-from speclib.workflows.cubes.fields import fill, split_fields
-from speclib.workflows.cubes.link import digest, portable
-from speclib.workflows.cubes.record import (
-    CubeRecord,
-    Extraction,
-    chosen_records,
-    cube_rows,
-    records_by_id,
-    save_picture,
-    scans_of,
-)
+from speclib.workflows.cubes.drafts import CubeDraft, draft_cubes
+from speclib.workflows.cubes.fields import split_fields
+from speclib.workflows.cubes.measuring import Measurement, NewCube, measure_cube
+from speclib.workflows.cubes.record import chosen_records, cube_rows, records_by_id, save_picture, scans_of
 from speclib.workflows.cubes.regions import Regions
 from speclib.workflows.importing.files.paths import Paths
 
@@ -55,80 +42,7 @@ class ExtractReport:
         return [cube for cube in self.cubes if cube.status == "failed"]
 
 
-@dataclass(frozen=True, eq=False)
-class _Extracted:
-    record: CubeRecord
-    extraction: Extraction
-    rows: list[dict[str, Any]]
-    spectra: Spectra
-    spread: Floats
-    pictures: dict[Path, bytes]
-    outcome: CubeResult
-
-
-def _row(record: CubeRecord, regions: Regions, region: Region, pattern: str | None) -> dict[str, Any]:
-    """The fields of a region's scan and of its sample."""
-    fields = {"scale": regions.scale, **record.fields, **region.fields}
-    # Leaves of one vine, and one plot on several dates, must stay in one fold.
-    plant_id: str | None
-    if regions.plots:
-        sample_id, plant_id = region.name, region.name
-    else:
-        sample_id = "_".join(filter(None, (record.sample_id, region.name)))
-        plant_id = record.sample_id if regions.scale == "leaf" else None
-    if pattern:
-        names = {"cube": record.cube_id, "sample": record.sample_id, "region": region.name}
-        sample_id = fill("--sample-id", pattern, fields | names)
-    if region.part:
-        fields["replicate"] = region.part
-    if plant_id not in (None, sample_id):
-        fields.setdefault("plant_id", plant_id)
-    return fields | {
-        "sample_id": sample_id,
-        "cube_id": record.cube_id,
-        "region": " ".join(filter(None, (region.name, region.part))) or regions.source.split()[0],
-        "n_pixels": region.n_pixels,
-        "source_file": record.links["scene"].path,
-        "source_sha256": record.links["scene"].sha256,
-    }
-
-
-def _measure(
-    library: Path, regions: Regions, pattern: str | None, record: CubeRecord, workers: Workers
-) -> _Extracted | CubeResult:
-    regions = regions.for_cube(record, library)
-    key = digest(record.key, regions.key(), pattern, record.sample_id, record.fields)
-    calibration = record.calibration(library)
-    overlay = library / record.folder / f"overlay-{key}.png"
-    if any(earlier.key == key for earlier in record.extractions):
-        return CubeResult(record.cube_id, "unchanged", "Extracted before.", overlay=overlay)
-    record.require_calibrated()
-    survey, found = regions.find(calibration, workers)
-    kept = [region for region in found if region.n_pixels]
-    masked = np.mean(~survey.usable)
-    notes = [f"{masked:.2%} of the pixels are saturated, dead or empty, and left out."] if masked else []
-    if not kept:
-        status, cause = regions.nothing_found()
-        return CubeResult(record.cube_id, status, " ".join([cause, *notes, "Nothing was stored."]))
-    if empty := [region.name for region in found if not region.n_pixels]:
-        notes.append(f"{len(empty)} regions have no pixel left and were not stored: {', '.join(empty[:10])}.")
-    rows = [_row(record, regions, region, pattern) for region in kept]
-    mask, panel = union(kept, record.shape[:2]), record.settings.panel_region(calibration.cube)
-    drawn = {overlay: pictures.overlay(survey, mask, kept, panel)}
-    if regions.automatic:
-        drawn[overlay.with_name(f"mask-{key}.png")] = pictures.mask_picture(mask)
-        kept = [Region.of("", without_mixed_edge(survey.images, mask))]
-        if mixed := rows[0]["n_pixels"] - kept[0].n_pixels:
-            notes.append(f"{mixed:,} edge pixels are mixed with the background, and left out of the mean.")
-    spectra, spread = region_spectra(calibration, kept, workers)
-    extraction = Extraction(regions.source, key, sorted({row["sample_id"] for row in rows}), portable(overlay, library))
-    rows = [row | {"sample_id": record.present_id(row["sample_id"])} for row in rows]
-    shown = [{name: row[name] for name in ("sample_id", "region", "n_pixels")} for row in rows]
-    outcome = CubeResult(record.cube_id, "extracted", " ".join(notes), shown, overlay, pictures=list(drawn))
-    return _Extracted(record, extraction, rows, spectra, spread, drawn, outcome)
-
-
-def _batches(library: Library, dataset: str, extracted: Sequence[_Extracted]) -> Iterator[Batch]:
+def _batches(library: Library, dataset: str, extracted: Sequence[Measurement]) -> Iterator[Batch]:
     """Each cube's new scans, in place of its earlier ones from the same source or of the same samples.
 
     This runs under the write lock, so it sees what others have stored while the pixels were read.
@@ -136,7 +50,7 @@ def _batches(library: Library, dataset: str, extracted: Sequence[_Extracted]) ->
     records = records_by_id(library, dataset)
     stored = scans_of(library, dataset, [done.record.cube_id for done in extracted])
     for done in extracted:
-        new, record = done.extraction, records.get(done.record.cube_id)
+        new, record = done.extraction(library.path), records.get(done.record.cube_id)
         if record is None or record.key != done.record.key:
             raise InputError("The cube was changed in the library while it was read. Run the command again.")
         stale = set(new.sample_ids).union(*(old.sample_ids for old in record.extractions if old.source == new.source))
@@ -148,7 +62,7 @@ def _batches(library: Library, dataset: str, extracted: Sequence[_Extracted]) ->
         replaced = stored.filter(
             pl.col("cube_id") == record.cube_id, pl.col("sample_id").is_in(list(map(record.present_id, stale)))
         )
-        samples, scans = split_fields(done.rows)
+        samples, scans = split_fields(done.scans())
         yield Batch(
             dataset,
             samples=samples,
@@ -158,7 +72,7 @@ def _batches(library: Library, dataset: str, extracted: Sequence[_Extracted]) ->
         )
 
 
-def _save(library: Library, dataset: str, extracted: Sequence[_Extracted], notes: list[str]) -> list[CubeResult]:
+def _save(library: Library, dataset: str, extracted: Sequence[Measurement], notes: list[str]) -> list[CubeResult]:
     """As one version; or, if the library refuses one of the cubes, one by one. Its remarks are added to `notes`."""
     try:
         added = library.add(_batches(library, dataset, extracted), command=f"cube extract --dataset {dataset}")
@@ -170,9 +84,26 @@ def _save(library: Library, dataset: str, extracted: Sequence[_Extracted], notes
         return [CubeResult(extracted[0].record.cube_id, "failed", cause + remedy if is_conflict else cause)]
     notes += [note.replace("--replace takes the new", "speclib edit corrects it") for note in added.notes]
     for done in extracted:
-        for path, png in done.pictures.items():
+        for path, png in done.pictures(library.path).items():
             save_picture(path, png)
-    return [done.outcome for done in extracted]
+    return [done.outcome(library.path) for done in extracted]
+
+
+def _save_all(
+    library: Library,
+    dataset: str,
+    results: Sequence[NewCube | Measurement | CubeResult],
+    drafts: Mapping[str, CubeDraft],
+    notes: list[str],
+) -> list[CubeResult]:
+    """Record the cubes that are new, and then store what was measured."""
+    if new := [each for each in results if isinstance(each, NewCube)]:
+        previewed = [(replace(drafts[each.record.cube_id], record=each.record), each.preview) for each in new]
+        store_cubes(library, dataset, previewed)
+    settled = [each.result if isinstance(each, NewCube) else each for each in results]
+    measured = [each for each in settled if isinstance(each, Measurement)]
+    outcomes = [each for each in settled if isinstance(each, CubeResult)]
+    return outcomes + (_save(library, dataset, measured, notes) if measured else [])
 
 
 @checked(cube="cubes", labelme="mask", rectangle="rectangles", id="plot_id", set="constants", replace="replace_changed")
@@ -263,9 +194,9 @@ def extract_cubes(
     >>> speclib.extract_cubes(library, "canopies", "simulated-vine.hdr", **frames).n_spectra
     1
     """
-    library = Library(library)
+    library, workers = Library(library), Workers(jobs, cluster)
     regions = Regions(mask, rectangles, plots, plot_id, windows, vegetation_only, min_pixels).or_else(regions)
-    adding: dict[str, Any] = {
+    options = {
         "white": white,
         "dark": dark,
         "panel": panel,
@@ -274,31 +205,36 @@ def extract_cubes(
         "quantity": quantity,
         "saturation": saturation,
         "wavelengths": wavelengths,
-        "constants": constants or None,
-        "replace_changed": replace_changed or None,
     }
     version = library.version if library.exists else 0
     notes: list[str] = []
+    new: dict[str, CubeDraft] = {}
     if paths:
-        added = add_cubes(library, paths, dataset, allow_counts=False, jobs=jobs, progress=progress, **adding)
-        cubes = cubes or [cube.cube_id for cube in added.cubes]
-        notes += [note.removesuffix(EXTRACT_AGAIN) for note in added.notes]
-    elif any(value is not None for value in adding.values()):
+        drafts, _ = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, Workers(jobs))
+        for draft in drafts:
+            draft.record.require_calibrated()
+        notes += calibration_notes([draft.record for draft in drafts])
+        # New cubes are recorded as they are extracted, so that each is read once.
+        new = {} if cubes else {draft.record.cube_id: draft for draft in drafts if not draft.old}
+        if others := [draft for draft in drafts if draft.record.cube_id not in new]:
+            _, dropped = store_cubes(library, dataset, with_previews(library, others, Workers(jobs), progress))
+            notes += [dropped] if dropped else []
+            cubes = cubes or [draft.record.cube_id for draft in others]
+    elif constants or replace_changed or any(value is not None for value in options.values()):
         raise InputError("References and fields are given with a cube's path: name it here, or use speclib cube add.")
-    records = chosen_records(library, dataset, cubes)
-    work = partial(_measure, library.path, regions, sample_id)
+    records = [draft.record for draft in new.values()]
+    if cubes or not paths:
+        records += chosen_records(library, dataset, cubes)
+    work = partial(measure_cube, library.path, regions, sample_id)
     outcomes: list[CubeResult] = []
-    waiting: list[_Extracted] = []
+    waiting: list[NewCube | Measurement | CubeResult] = []
     saved = 0.0
-    for result in each_cube(work, records, Workers(jobs, cluster), "Extracting", progress):
-        if isinstance(result, CubeResult):
-            outcomes.append(result)
-        else:
-            waiting.append(result)
-        if waiting and (len(outcomes) + len(waiting) == len(records) or time.monotonic() - saved > SAVE_EVERY_S):
-            outcomes += _save(library, dataset, waiting, notes)
+    for result in each_cube(work, records, workers, "Extracting", progress):
+        waiting.append(result)
+        if len(outcomes) + len(waiting) == len(records) or time.monotonic() - saved > SAVE_EVERY_S:
+            outcomes += _save_all(library, dataset, waiting, new, notes)
             waiting, saved = [], time.monotonic()
     outcomes.sort(key=lambda outcome: outcome.cube_id)
-    if library.version == version:
+    if not library.exists or library.version == version:
         refuse_if_all_failed(outcomes)
     return ExtractReport(dataset, library.version, sum(len(cube.regions) for cube in outcomes), outcomes, notes)

@@ -53,15 +53,29 @@ class Link:
     path: str
     size: int
     sha256: str
+    """Empty until the file has been read."""
     layout: str
     stamp: str
     """While the file's times are these, it need not be read again to know that it is unchanged."""
 
     @classmethod
+    def unread(cls, cube: Cube, library: Path) -> "Link":
+        return cls(portable(cube.path, library), cube.path.stat().st_size, "", _layout(cube), _stamp(cube.path))
+
+    @classmethod
     def to(cls, cube: Cube, library: Path, known: "Link | None" = None) -> "Link":
-        path, size, stamp = portable(cube.path, library), cube.path.stat().st_size, _stamp(cube.path)
-        same = known and (known.path, known.size, known.stamp) == (path, size, stamp)
-        return cls(path, size, known.sha256 if known and same else checksum(cube.path), _layout(cube), stamp)
+        link = cls.unread(cube, library)
+        if known and (known.path, known.size, known.stamp) == (link.path, link.size, link.stamp):
+            return replace(link, sha256=known.sha256)
+        return link.with_checksum(library)
+
+    def with_checksum(self, library: Path) -> "Link":
+        if self.sha256:
+            return self
+        sha256 = checksum(path := library / self.path)
+        if _stamp(path) != self.stamp:
+            raise InputError(f"{path} changed while it was read. Try again once it is fully written.")
+        return replace(self, sha256=sha256)
 
     def fits(self, path: Path) -> bool:
         """Whether a file has this image's bytes."""

@@ -104,6 +104,14 @@ class CubeRecord:
         return self.renamed.get(sample_id, sample_id)
 
     @property
+    def is_unread(self) -> bool:
+        """Whether it is a new cube's, and still lacks its checksums."""
+        return not self.links["scene"].sha256
+
+    def with_checksums(self, library: Path) -> "CubeRecord":
+        return replace(self, links={role: link.with_checksum(library) for role, link in self.links.items()})
+
+    @property
     def key(self) -> str:
         """Digest of all that the calibrated pixels depend on."""
         return digest({role: link.content for role, link in self.links.items()}, self.settings)

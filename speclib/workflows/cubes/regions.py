@@ -173,12 +173,22 @@ class Regions:
             raise InputError(f"{path} marks no pixel of {cube.path}. Check the file.")
         return regions
 
-    def find(self, calibration: CubeCalibration, workers: Workers) -> tuple[Survey, list[Region]]:
-        """The cube's survey and its regions, without saturated and dead pixels. A region may be left empty."""
+    def survey_step(self, shape: Sequence[int]) -> int:
+        """The canopy mask needs every pixel, and an overlay far fewer."""
+        has_canopy = (self.automatic or self.vegetation_only) and shape[0] * shape[1] <= MAX_CANOPY_PIXELS
+        return 1 if has_canopy else step_for(shape, OVERLAY_PIXELS)
+
+    def find(
+        self, calibration: CubeCalibration, workers: Workers, survey: Survey | None = None
+    ) -> tuple[Survey, list[Region]]:
+        """The cube's survey and its regions, without saturated and dead pixels. A region may be left empty.
+
+        A survey that is given must be at least as fine as `survey_step`.
+        """
         cube = calibration.cube
         drawn = [] if self.automatic else self._drawn(cube)
         if drawn and not self.vegetation_only:
-            survey = survey_cube(calibration, step_for(cube.shape, OVERLAY_PIXELS), workers)
+            survey = survey or survey_cube(calibration, self.survey_step(cube.shape), workers)
             return survey, [region.within(survey.usable) for region in drawn]
         if calibration.quantity != "reflectance":
             raise InputError(
@@ -189,6 +199,6 @@ class Regions:
             raise InputError(
                 f"{cube.path}: the canopy mask takes up to {MAX_CANOPY_PIXELS:,} pixels. Cut it into tiles."
             )
-        survey = survey_cube(calibration, 1, workers)
+        survey = survey or survey_cube(calibration, 1, workers)
         canopy = canopy_mask(survey.images, survey.usable, self.min_pixels)
         return survey, [region.within(canopy) for region in drawn] or [Region.of("", canopy)]
