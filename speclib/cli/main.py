@@ -55,6 +55,8 @@ def main() -> None:
     # Imports make millions of lasting objects, and searching them for cycles took a sixth of a short command.
     gc.set_threshold(1_000_000, 20, 20)
     atexit.register(gc.freeze)
+    # Idle BLAS threads would spin for a tenth of a second, on the cores that logging and checksums are using.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # A scheduler's or the app's SIGTERM ends a job as Ctrl-C does: cleanly, with its run marked KILLED.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     words = sys.argv[1:]

@@ -44,12 +44,17 @@ def _png(picture: Image.Image, caption: str = "") -> bytes:
 def _colours(survey: Survey, step: int) -> np.ndarray:
     """Red, green and blue under one stretch, which keeps their balance, at every `step`-th pixel of the survey."""
     prefix = "false " if "false red" in survey.images else ""
-    rgb = np.stack([survey.images[prefix + name][::step, ::step] for name in ("red", "green", "blue")], axis=2)
-    sample = rgb[:: step_for(rgb.shape, 40_000), :: step_for(rgb.shape, 40_000)]
+    channels = [survey.images[prefix + name][::step, ::step] for name in ("red", "green", "blue")]
+    sparse = step_for(channels[0].shape, 40_000)
+    sample = np.stack([channel[::sparse, ::sparse] for channel in channels])
     lit = sample[sample > 0]
     # Sky or a white panel must not leave the plants in the dark.
     white = min(np.percentile(lit, 99), 5 * np.median(lit)) if lit.size else 1.0
-    return (np.sqrt(np.clip(rgb / np.float32(white), 0, 1)) * 255).astype(np.uint8)
+    rgb = np.empty((*channels[0].shape, 3), np.uint8)
+    for number, channel in enumerate(channels):
+        shares = channel / np.float32(white)
+        rgb[..., number] = np.sqrt(shares.clip(0, 1, out=shares), out=shares) * 255
+    return rgb
 
 
 def _backdrop(survey: Survey) -> tuple[np.ndarray, int]:

@@ -56,19 +56,21 @@ class AddReport:
 
 
 @contextmanager
-def making_checksums(record: CubeRecord, library: Path) -> Iterator[Future[CubeRecord]]:
-    """A checksum fills only one core, so the pixels are worked on meanwhile. The disk is then read once for both."""
+def making_checksums(
+    record: CubeRecord, library: Path, workers: Workers
+) -> Iterator[tuple[Future[CubeRecord], Workers]]:
+    """A checksum fills one core. The others can work on the pixels meanwhile, and the disk is read once for both."""
     with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(record.with_checksums, library)
+        yield pool.submit(record.with_checksums, library), Workers(max(1, workers.threads - 1))
 
 
 def _previewed(shared: tuple[Path, Workers], draft: CubeDraft) -> Previewed:
     (library, workers), record = shared, draft.record
     if draft.old and (library / record.preview).is_file():
         return draft, None
-    with making_checksums(record, library) as linked:
+    with making_checksums(record, library, workers) as (linked, others):
         step = pictures.step_for(record.shape, pictures.PREVIEW_PIXELS)
-        png = pictures.preview(survey_cube(record.calibration(library), step, workers))
+        png = pictures.preview(survey_cube(record.calibration(library), step, others))
     return replace(draft, record=linked.result()), png
 
 

@@ -138,9 +138,9 @@ def measure_cube(
     measure = partial(_measure, library, regions, pattern, calibration)
     if not record.is_unread:
         return measure(None, record, workers)
-    with making_checksums(record, library) as linked:
+    with making_checksums(record, library, workers) as (linked, others):
         step = min(regions.survey_step(record.shape), pictures.step_for(record.shape, pictures.PREVIEW_PIXELS))
-        survey = survey_cube(calibration, step, workers)
-        preview, result = pictures.preview(survey), attempt(partial(measure, survey), record, workers)
+        survey = survey_cube(calibration, step, others)
+        preview, result = pictures.preview(survey), attempt(partial(measure, survey), record, others)
     record = linked.result()
     return NewCube(record, preview, replace(result, record=record) if isinstance(result, Measurement) else result)
