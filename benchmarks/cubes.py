@@ -1,4 +1,4 @@
-"""Calibrate, segment and extract a 3200 x 640 x 274 cube, beside a script on `spectral`: whole processes, one core."""
+"""Calibrate, segment and extract a 3200 x 640 x 274 cube, beside scripts on `spectral`: whole processes, one core."""
 
 import json
 import shutil
@@ -15,21 +15,17 @@ from speclib.imaging.survey import broad_bands
 from speclib.workflows.demo.vineyard import CANOPY_NM, leaf_reflectance
 
 SHAPE = (3200, 640, 274)
-# The same steps on the same bands. It maps the file, works in blocks, and calibrates only what it goes on to use.
-PEER = """
+OPEN = """
 import json, sys, numpy as np, spectral
 from skimage.filters import threshold_otsu
 from skimage.morphology import closing, opening, remove_small_objects
 
 groups, darkest, seed_ndvi, bounds = json.loads(sys.argv[1])
-cube = spectral.envi.open("vine.hdr").open_memmap()
+image = spectral.envi.open("vine.hdr")
 white, dark = (np.asarray(spectral.envi.open(f"{name}REF_vine.hdr").load()).mean(axis=0) for name in ("WHITE", "DARK"))
-gain, blocks = 0.95 / (white - dark), [slice(start, start + 32) for start in range(0, len(cube), 32)]
-broad, unsaturated = np.empty((*cube.shape[:2], len(groups)), np.float32), np.empty(cube.shape[:2], bool)
-for lines in blocks:
-    unsaturated[lines] = cube[lines].max(axis=2) < 4095
-    for number, bands in enumerate(groups):
-        broad[lines, :, number] = ((cube[lines][..., bands] - dark[:, bands]) * gain[:, bands]).mean(axis=2)
+gain = 0.95 / (white - dark)
+"""
+SEGMENT = """
 broad = np.maximum(broad, 1e-4)
 blue, green, red, edge, infrared = broad.transpose(2, 0, 1)
 ndvi = (infrared - red) / (infrared + red)
@@ -42,6 +38,28 @@ leaf = above("ndvi", ndvi) & above("ndre", (infrared - edge) / (infrared + edge)
 leaf = seeds & (leaf | above("exg", 3 * green / (red + green + blue) - 1))
 leaf |= seeds & ~above("angle", spectral.spectral_angles(broad, broad[leaf].mean(axis=0)[None])[..., 0])
 mask = leaf & remove_small_objects(closing(opening(leaf)), max_size=499)
+"""
+# Both peers take our steps on our bands. This one loads the cube, as spectral's guide shows.
+LOADED = f"""{OPEN}
+cube = np.asarray(image.load())
+unsaturated = cube.max(axis=2) < 4095
+cube = cube - dark
+cube *= gain
+broad = np.dstack([cube[..., bands].mean(axis=2) for bands in groups])
+{SEGMENT}
+pixels = cube[mask]
+np.save("peer.npy", [pixels.mean(axis=0, dtype=float), pixels.std(axis=0)])
+"""
+# This one is tuned by hand: it maps the file, works in blocks, and calibrates only what it goes on to use.
+IN_BLOCKS = f"""{OPEN}
+cube = image.open_memmap()
+blocks = [slice(start, start + 32) for start in range(0, len(cube), 32)]
+broad, unsaturated = np.empty((*cube.shape[:2], len(groups)), np.float32), np.empty(cube.shape[:2], bool)
+for lines in blocks:
+    unsaturated[lines] = cube[lines].max(axis=2) < 4095
+    for number, bands in enumerate(groups):
+        broad[lines, :, number] = ((cube[lines][..., bands] - dark[:, bands]) * gain[:, bands]).mean(axis=2)
+{SEGMENT}
 sums = np.zeros((2, cube.shape[2]))
 for lines in blocks:
     columns = np.nonzero(mask[lines])[1]
@@ -63,17 +81,33 @@ def write(folder):
     return header, "--white", white, "--dark", dark, "--panel-reflectance", 0.95
 
 
+def best_of_two(folder, *commands, one_core=False):
+    """What each of some commands takes, from an empty library on."""
+    rounds = []
+    for _ in range(2):
+        shutil.rmtree(folder / "library", ignore_errors=True)
+        rounds.append([command(folder, *words, one_core=one_core) for words in commands])
+    return [min(usages) for usages in zip(*rounds, strict=True)]
+
+
 def measure():
     groups = [np.arange(SHAPE[2])[bands].tolist() for bands in broad_bands(CANOPY_NM, np.arange(SHAPE[2])).values()]
     with TemporaryDirectory() as name:
         folder = Path(name)
         cube, extract = write(folder), ("cube", "extract", "--dataset", "d", "--min-pixels", 499)
         settings = json.dumps([groups, DARKEST, SEED_NDVI, THRESHOLD_BOUNDS])
-        peer = python(folder, "-c", PEER, settings, one_core=True, repeats=2).seconds
-        ours = command(folder, *extract, *cube, one_core=True).seconds
+        new = best_of_two(folder, (*extract, *cube), one_core=True)
+        two_steps = best_of_two(folder, ("cube", "add", "--dataset", "d", *cube), extract, one_core=True)
         [(_, spectra)] = Library(folder / "library").scans()
-        np.testing.assert_allclose(spectra.values[0], np.load(folder / "peer.npy")[0], rtol=0.01)
-        yield Comparison("`cube extract` of a new 1.1 GB cube", ours, "`spectral`, NumPy, scikit-image", peer, cores=1)
-        shutil.rmtree(folder / "library")
-        yield Cost("`cube add`, 3,200 x 640 x 274", *command(folder, "cube", "add", "--dataset", "d", *cube))
-        yield Cost("`cube extract` of that cube", *command(folder, *extract))
+        ours = {
+            "`cube extract` of an added 1.1 GB cube": two_steps[1].seconds,
+            "`cube extract` of a new one": new[0].seconds,
+            "`cube add`, then `cube extract`": sum(step.seconds for step in two_steps),
+        }
+        for kind, script, target in (("that loads the cube", LOADED, 5), ("tuned to work in blocks", IN_BLOCKS, 2)):
+            peer = python(folder, "-c", script, settings, one_core=True, repeats=3)
+            np.testing.assert_allclose(spectra.values[0], np.load(folder / "peer.npy")[0], rtol=0.01)
+            libraries = f"`spectral`, NumPy, scikit-image, in {peer.gigabytes:.1f} GB"
+            for work, seconds in ours.items():
+                yield Comparison(f"{work}, against a script {kind}", seconds, libraries, peer.seconds, 1, target)
+        yield Cost("`cube extract` of a new cube, 3,200 x 640 x 274", *best_of_two(folder, (*extract, *cube))[0])

@@ -1,7 +1,9 @@
 """How long jobs say where they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
+Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps finished and the steps in all."""
 
@@ -13,3 +15,11 @@ def silent(task: str, done: int, total: int) -> None:
 def titled(progress: Progress, suffix: str) -> Progress:
     """The same progress, with these words after each stage's title."""
     return lambda title, done, total: progress(f"{title} {suffix}", done, total)
+
+
+def counted(results: Iterable[Result], total: int, task: str, progress: Progress) -> Iterator[Result]:
+    """The results, with progress reported as each has been dealt with."""
+    progress(task, 0, total)
+    for done, result in enumerate(results, 1):
+        yield result
+        progress(task, done, total)

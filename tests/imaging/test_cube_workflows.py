@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 
@@ -65,16 +66,42 @@ def test_from_raw_folder_to_spectra(library, vines):
     assert {cube.status for cube in again.cubes} == {"unchanged"} and library.version == version
 
 
-def test_carries_on_after_an_interruption(library, vines):
+@pytest.mark.parametrize("added_before", [True, False])
+def test_carries_on_after_an_interruption(library, vines, added_before):
     def interrupt(task, done, total):
-        if done == 1:
+        if (task, done) == ("Extracting", 1):
             raise KeyboardInterrupt
 
-    add_cubes(library, vines[0], "d", **FRAMES)
+    given = {"paths": vines[0], **FRAMES}
+    if added_before:
+        add_cubes(library, dataset="d", **given)
+        given = {}
     with pytest.raises(KeyboardInterrupt):
-        extract_cubes(library, "d", progress=interrupt)
-    assert [cube.status for cube in extract_cubes(library, "d").cubes] == ["unchanged", "extracted", "extracted"]
+        extract_cubes(library, "d", progress=interrupt, **given)
+    statuses = [cube.status for cube in extract_cubes(library, "d", **given).cubes]
+    assert statuses == ["unchanged", "extracted", "extracted"]
     assert len(stored(library)) == 3
+
+
+@pytest.mark.parametrize("regions", [{}, {"rectangles": ["10,10,60,50"]}])
+def test_one_step_stores_what_two_do(library, vines, tmp_path, regions):
+    def contents(library):
+        pictures = {path.relative_to(library.path): path.read_bytes() for path in library.path.rglob("*.png")}
+        scans = [scan | {"spectrum_id": None} for scan in stored(library)]
+        return pictures, scans, library.sql("SELECT * FROM cubes ORDER BY cube_id").to_dicts()
+
+    extract_cubes(library, "d", vines[0], **FRAMES, **regions)
+    add_cubes(other := Library(tmp_path / "other"), vines[0], "d", **FRAMES)
+    extract_cubes(other, "d", **regions)
+    assert contents(library) == contents(other)
+    assert stored(library)[0]["source_sha256"] == hashlib.sha256((vines[0] / "a.raw").read_bytes()).hexdigest()
+
+
+def test_a_new_cube_whose_regions_fail_is_still_added(library, vines):
+    Image.fromarray(np.ones((80, 120), bool)).save(vines[0] / "b.png")
+    report = extract_cubes(library, "d", vines[0], mask="{folder}/{name}.png", **FRAMES)
+    assert [cube.status for cube in report.cubes] == ["failed", "extracted", "failed"]
+    assert [info.state for info in list_cubes(library)] == ["ok"] * 3
 
 
 def test_manifest_with_panels_and_a_panel_spectrum(library, vines):

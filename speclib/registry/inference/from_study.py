@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 import polars.selectors as cs
+from threadpoolctl import threadpool_limits
 
 from speclib.campaigns import campaign_names
 from speclib.fitted.predictors import FieldPredictor, Linear
@@ -173,8 +174,9 @@ def model_from_study(library: "Library | None", record: RunRecord, settings: Map
     features = inputs.columns(used)
     held_out = (settings.get("validation") or {}).get("hold_out")
     left_out = _left_out(record, held_out)
-    domain = Domain.fit(features, data.groups, left_out)
-    signature = Signature.fit(domain.bin(features.values), data.groups, data.samples, left_out)
+    with threadpool_limits(1):  # On a busy machine, threads make these small decompositions ten times as slow.
+        domain = Domain.fit(features, data.groups, left_out)
+        signature = Signature.fit(domain.bin(features.values), data.groups, data.samples, left_out)
     model = Model(
         core,
         used,

@@ -17,7 +17,7 @@ from speclib.imaging.survey import survey_cube
 from speclib.jsonable import jsonable
 from speclib.library import Batch, Library
 from speclib.parallel import Workers
-from speclib.progress import Progress, silent
+from speclib.progress import Progress, counted, silent
 from speclib.workflows.cubes.batch import within_each
 from speclib.workflows.cubes.drafts import CubeDraft, draft_cubes
 from speclib.workflows.cubes.record import UNCALIBRATED, CubeRecord, cube_rows, records_by_id, save_picture, scans_of
@@ -77,12 +77,8 @@ def _previewed(shared: tuple[Path, Workers], draft: CubeDraft) -> Previewed:
 def with_previews(
     library: Library, drafts: Sequence[CubeDraft], workers: Workers, progress: Progress
 ) -> Iterator[Previewed]:
-    progress("Reading cubes", 0, len(drafts))
-    for done, previewed in enumerate(
-        workers.map(_previewed, (library.path, within_each(workers, len(drafts))), drafts)
-    ):
-        yield previewed
-        progress("Reading cubes", done + 1, len(drafts))
+    results = workers.map(_previewed, (library.path, within_each(workers, len(drafts))), drafts)
+    return counted(results, len(drafts), "Reading cubes", progress)
 
 
 def _status(record: CubeRecord, old: CubeRecord | None) -> str:
@@ -245,7 +241,7 @@ def add_cubes(
         "wavelengths": wavelengths,
     }
     workers = Workers(jobs)
-    drafts, skipped = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, workers)
+    drafts, skipped = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, workers, progress)
     if not allow_counts:
         for draft in drafts:
             draft.record.require_calibrated()

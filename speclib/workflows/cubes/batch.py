@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from speclib.errors import InputError
 from speclib.parallel import Workers
-from speclib.progress import Progress
+from speclib.progress import Progress, counted
 from speclib.workflows.cubes.record import CubeRecord
 
 Result = TypeVar("Result")
@@ -55,10 +55,8 @@ def _attempt_job(job: tuple[Work[Any], Workers], record: CubeRecord) -> Any:
 def each_cube(
     work: Work[Result], records: Sequence[CubeRecord], workers: Workers, task: str, progress: Progress
 ) -> Iterator[Result | CubeResult]:
-    progress(task, 0, len(records))
-    for done, result in enumerate(workers.map(_attempt_job, (work, within_each(workers, len(records))), records), 1):
-        yield result
-        progress(task, done, len(records))
+    results = workers.map(_attempt_job, (work, within_each(workers, len(records))), records)
+    return counted(results, len(records), task, progress)
 
 
 def refuse_if_all_failed(outcomes: Sequence[CubeResult]) -> None:

@@ -11,6 +11,7 @@ from speclib.formats.images.cube import Cube
 from speclib.formats.images.cube_files import open_cube
 from speclib.library import Library
 from speclib.parallel import Workers
+from speclib.progress import Progress, counted
 from speclib.workflows.cubes.link import Link, portable
 from speclib.workflows.cubes.record import CalibrationSettings, CubeRecord, records_by_id
 from speclib.workflows.cubes.sources import CubeFile, beside, find_sources, parse_settings
@@ -112,6 +113,7 @@ def draft_cubes(
     constants: Mapping[str, str],
     afresh: bool,
     workers: Workers,
+    progress: Progress,
 ) -> tuple[list[CubeDraft], list[Path]]:
     """A draft for each cube, and the images that were passed over. `options` are `add_cubes`' for calibration."""
     given = {
@@ -123,4 +125,5 @@ def draft_cubes(
     known = records_by_id(library, dataset)
     ids = _identify(sources, list(known.values()), library.path)
     tasks = list(zip(sources, ids, map(known.get, ids), strict=True))
-    return list(workers.map(_draft, (library.path, dataset, afresh), tasks)), skipped
+    drafts = workers.map(_draft, (library.path, dataset, afresh), tasks)
+    return list(counted(drafts, len(tasks), "Checking cubes", progress)), skipped

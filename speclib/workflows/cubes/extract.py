@@ -210,14 +210,15 @@ def extract_cubes(
     notes: list[str] = []
     new: dict[str, CubeDraft] = {}
     if paths:
-        drafts, _ = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, Workers(jobs))
+        here = Workers(jobs)
+        drafts, _ = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, here, progress)
         for draft in drafts:
             draft.record.require_calibrated()
         notes += calibration_notes([draft.record for draft in drafts])
         # New cubes are recorded as they are extracted, so that each is read once.
         new = {} if cubes else {draft.record.cube_id: draft for draft in drafts if not draft.old}
         if others := [draft for draft in drafts if draft.record.cube_id not in new]:
-            _, dropped = store_cubes(library, dataset, with_previews(library, others, Workers(jobs), progress))
+            _, dropped = store_cubes(library, dataset, with_previews(library, others, here, progress))
             notes += [dropped] if dropped else []
             cubes = cubes or [draft.record.cube_id for draft in others]
     elif constants or replace_changed or any(value is not None for value in options.values()):
