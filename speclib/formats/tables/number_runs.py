@@ -6,6 +6,7 @@ in the order in which scans are held.
 
 import re
 
+import numpy as np
 import polars as pl
 
 from speclib.spectra import Floats
@@ -13,9 +14,9 @@ from speclib.spectra import Floats
 _END = -(2**50)
 
 
-def _as_numbers(run: bytes, separator: str, decimal: str | None) -> pl.Series | None:
+def _as_numbers(run: bytes, separator: str, decimal: str | None) -> Floats | None:
     try:
-        return pl.read_csv(
+        column = pl.read_csv(
             run,
             has_header=False,
             schema={"value": pl.Float64},
@@ -27,6 +28,7 @@ def _as_numbers(run: bytes, separator: str, decimal: str | None) -> pl.Series | 
         ).to_series()
     except pl.exceptions.PolarsError:
         return None
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
 
 
 def split_numbers(
@@ -38,21 +40,25 @@ def split_numbers(
     """
     mark, view = separator.encode(), memoryview(data)
     leading = re.compile(rb'(?:(?:"[^"\n]*")*+[^\n"%s]*+%s){%d}' % (re.escape(mark), re.escape(mark), before))
-    texts, runs, start = [], [], 0
-    while start < len(data):
-        end = data.find(b"\n", start)
-        end = len(data) if end < 0 else end
-        cells, stop = leading.match(data, start), end - (data[end - 1] == 13)
-        for _ in range(after):
-            stop = max(data.rfind(mark, start, stop), 0)
-        if cells is None or stop < cells.end():
-            return None
-        texts += [view[start : cells.end()], view[stop : end + 1] if end < len(data) else data[stop:] + b"\n"]
-        runs.append(view[cells.end() : stop])
-        start = end + 1
+    codes = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    if not data.endswith(b"\n"):
+        ends = np.r_[ends, len(data)]
+    starts = [0, *(ends[:-1] + 1).tolist()]
+    cells = [leading.match(data, start) for start in starts]
+    firsts = [found.end() for found in cells if found]
+    if not data or len(firsts) < len(starts):
+        return None
+    stops = (ends - (codes[ends - 1] == ord("\r"))).tolist()
+    for _ in range(after):
+        stops = [data.rfind(mark, start, max(stop, 0)) for start, stop in zip(starts, stops, strict=True)]
+    if (np.array(stops) < firsts).any():
+        return None
+    runs = [view[first:stop] for first, stop in zip(firsts, stops, strict=True)]
     # Each run is closed by a number that no table holds: in its place after each, it shows that no row is ragged.
-    numbers = _as_numbers((b"%s%d%s" % (mark, _END, mark)).join([*runs, b""]), separator, decimal) if runs else None
+    numbers = _as_numbers((b"%s%d%s" % (mark, _END, mark)).join([*runs, b""]), separator, decimal)
     if numbers is None or len(numbers) != len(runs) * (count + 1):
         return None
-    rows = numbers.to_numpy().reshape(len(runs), count + 1)
-    return (b"".join(texts), rows[:, :-1]) if (rows[:, -1] == _END).all() else None
+    rows = numbers.reshape(len(runs), count + 1)
+    texts = b"".join([data[stop:first] for stop, first in zip([0, *stops], [*firsts, len(data)], strict=True)])
+    return (texts if data.endswith(b"\n") else texts + b"\n", rows[:, :-1]) if (rows[:, -1] == _END).all() else None

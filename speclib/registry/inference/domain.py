@@ -4,6 +4,7 @@ All of it is measured on untreated spectra, since SNV and band selection can mak
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,12 +23,18 @@ UNLIKE_DEGREES = 45.0
 """Past this angle between two spectra's slopes, more of their variation differs than is shared."""
 NEIGHBOURS = 5
 MOST_SHAPES = 300
+FIRST_SHAPES = 32
+"""Most rows find their neighbours among so few, and need not be compared with the others."""
 SIZE_FACTOR = 3.0
 """A spectrum this many times brighter or darker than any in training is on another scale."""
 
 
+def _lengths(rows: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
 def _unit(rows: Floats) -> Floats:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+    return rows * (1 / np.maximum(_lengths(rows), 1e-30))[:, None]
 
 
 def _limit(distances: Floats, quantile: float = EDGE_QUANTILE) -> Floats:
@@ -121,14 +128,20 @@ class Domain:
         known = ~np.isnan(shapes).any(axis=0)
         if known.sum() < 3:
             return np.zeros(len(binned), bool)
-        cosines = _unit(shapes[:, known]).astype(np.float32) @ _unit(self.shapes[:, known]).T
+        shapes = _unit(shapes if known.all() else shapes[:, known]).astype(np.float32)
         near, very_near = np.cos(np.radians([self.degrees, self.degrees / 2])).tolist()
-        # One stray spectrum in training vouches only for those that are much like it.
-        few = np.count_nonzero(cosines > near, axis=1) < min(NEIGHBOURS, len(self.shapes) // 2)
-        return few & (cosines.max(axis=1) < very_near)
+        unlike = np.ones(len(binned), bool)
+        for trained in (self.shapes[:FIRST_SHAPES], self.shapes):
+            if unlike.any():
+                cosines = _unit(trained[:, known]) @ (shapes if unlike.all() else shapes[unlike]).T
+                # One stray spectrum in training vouches only for those that are much like it.
+                few = np.count_nonzero(cosines > near, axis=0) < min(NEIGHBOURS, len(self.shapes) // 2)
+                unlike[unlike] = few & (cosines.max(axis=0) < very_near)
+        return unlike
 
     def off_scale(self, binned: Floats) -> Mask:
-        size = np.linalg.norm(np.where(np.isnan(binned), self.subspace.mean, binned), axis=1)
+        if np.isnan(size := _lengths(binned)).any():
+            size = _lengths(np.where(np.isnan(binned), self.subspace.mean, binned))
         return (size > SIZE_FACTOR * self.sizes[1]) | (size < self.sizes[0] / SIZE_FACTOR)
 
     def shifted(self, binned: Floats) -> bool:
@@ -181,7 +194,19 @@ def _layout(features: Features) -> tuple[Ints, Ints]:
 
 
 def _binned(values: Floats, starts: Ints) -> Floats:
-    return np.add.reduceat(values, starts, axis=1, dtype=float) / np.diff(starts, append=values.shape[1])
+    """Held bin by bin in memory, so that whole columns are quick to take. `np.add.reduceat` is slower."""
+    sizes, bands = np.diff(starts, append=values.shape[1]), np.ascontiguousarray(values.T)
+    binned = np.empty((len(starts), len(values)))
+    edges = [0, *(np.flatnonzero(np.diff(sizes)) + 1).tolist(), len(starts)]
+    for first, stop in pairwise(edges):  # neighbouring bins of one size at once
+        size, means = int(sizes[first]), binned[first:stop]
+        own = bands[starts[first] : starts[stop - 1] + size]
+        if size == 1:
+            means[:] = own
+        else:
+            np.add.reduce(own.reshape(len(means), size, len(values)), axis=1, dtype=float, out=means)
+            means /= size
+    return binned.T
 
 
 def _shapes(binned: Floats, slopes: Ints) -> Floats:

@@ -122,7 +122,7 @@ class Model:
         self, values: Floats, fields: pl.DataFrame | None = None, grid: Spectra | None = None
     ) -> Prediction:
         """From rows x `names`, which came on `grid`."""
-        complete = np.isfinite(values[:, self.needed].sum(axis=1))
+        complete = np.isfinite((values if self.needed.all() else values[:, self.needed]).sum(axis=1))
         nm = self.wavelengths if self.camera is None else self.camera.wavelengths
         found = assess(self.scopes, values, fields, complete, grid, nm)
         if self.scopes and self.scopes[0].signature is not None:

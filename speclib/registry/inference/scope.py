@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from speclib.campaigns import MEASUREMENT_FIELDS, campaign_names
 from speclib.registry.inference.domain import Domain
+from speclib.registry.inference.pieces import by_pieces
 from speclib.registry.inference.signature import KnownCampaign, Signature, comparable
 from speclib.registry.inference.status import CONDITIONS, STEP_OF_FIELD, Doubt
 from speclib.spectra import SAME_BAND_NM, Floats, Ints, Spectra
@@ -93,7 +95,7 @@ class Scope:
         """One batch on the model's bands `nm`, which came on `grid`. A band is missing in all rows or in none."""
         domain, whole, noise = self.domain, self._conditions(stated), np.zeros(len(values))
         binned = domain.bin(values)
-        doubts = domain.off_scale(binned) * Doubt.OFF_SCALE.value | domain.unlike(binned) * Doubt.UNLIKE.value
+        doubts = domain.off_scale(binned) * Doubt.OFF_SCALE.value | by_pieces(domain.unlike, binned) * Doubt.UNLIKE.value
         plausible = slice(None) if not doubts.any() else doubts == 0
         if grid is not None:
             whole |= self._axis(grid, nm, values[plausible])
@@ -105,10 +107,10 @@ class Scope:
         elif not doubts.all():
             campaigns, own = self._recognise(self.signature, binned[plausible], stated)
             doubts[plausible] |= own
-        doubts |= domain.at_edge(binned, shifted=not campaigns) * Doubt.EDGE.value
-        return Assessment(
-            doubts | int(whole), campaigns, noise if domain.gauge is None else domain.gauge.excess(binned)
-        )
+        doubts |= by_pieces(partial(domain.at_edge, shifted=not campaigns), binned) * Doubt.EDGE.value
+        if domain.gauge is not None:
+            noise = by_pieces(domain.gauge.excess, binned)
+        return Assessment(doubts | int(whole), campaigns, noise)
 
     def _candidates(self, signature: Signature, stated: Mapping[str, str | None]) -> list[KnownCampaign]:
         fields = {name: comparable(value) for name, value in stated.items()}
@@ -121,18 +123,18 @@ class Scope:
         self, signature: Signature, binned: Floats, stated: Mapping[str, str | None]
     ) -> tuple[dict[str, float], Ints]:
         """The campaigns that a batch could be of, and the doubts about its rows."""
-        whitened, found = signature.whitening.apply(binned), {}
+        middle, found = signature.whitening.middle(binned), {}
         if candidates := self._candidates(signature, stated):
             label = campaign_names(pl.DataFrame({"_": None, **stated}), MEASUREMENT_FIELDS)[0]
-            for campaign, distance in zip(candidates, signature.distances(whitened, candidates), strict=True):
+            for campaign, distance in zip(candidates, signature.distances(middle, candidates), strict=True):
                 limit = signature.limit(len(binned), campaign)
                 if campaign.label == label and distance <= NAMED_LENIENCE * limit:
                     found[campaign.label] = 0.0
                 elif distance <= limit:
                     found[campaign.label] = min(float(distance), found.get(campaign.label, np.inf))
         if found:
-            return found, signature.strays(whitened, candidates) * Doubt.EDGE.value
-        nearest = signature.distances(whitened, list(signature.campaigns)).min()
+            return found, signature.strays(binned, candidates) * Doubt.EDGE.value
+        nearest = signature.distances(middle, list(signature.campaigns)).min()
         usual = signature.limit(len(binned), signature.campaigns[0])
         is_far = signature.reach is not None and nearest > signature.reach + usual
         return {}, np.full(len(binned), int(Doubt.SHIFT | Doubt.FAR if is_far else Doubt.SHIFT))

@@ -12,6 +12,7 @@ import polars as pl
 
 from speclib.campaigns import MEASUREMENT_FIELDS, campaign_labels
 from speclib.fitted.process import CULTIVAR, labels_of
+from speclib.registry.inference.pieces import by_pieces
 from speclib.spectra import Floats, Ints, Mask
 from speclib.validation.folds import codes, group_folds
 
@@ -51,13 +52,19 @@ class Whitening:
     def including(self, centred: Floats) -> "Whitening":
         """That also shrinks the main directions in which these rows vary, to the same spread."""
         own = self.axes * np.sqrt(1 / (1 - self.shrinkage) ** 2 - 1)
-        some = centred[:: -(-len(centred) // MOST_ROWS)] / self.spread
+        some = _some(centred) / self.spread
         axes, sizes, _ = np.linalg.svd(np.hstack([own, some.T / np.sqrt(len(some))]), full_matrices=False)
         count = len(self.shrinkage) + COMPONENTS
         return replace(self, axes=axes[:, :count].copy(), shrinkage=1 - 1 / np.hypot(1, sizes[:count]))
 
     def apply(self, binned: Floats) -> Floats:
-        return (binned - (binned @ self.axes * self.shrinkage) @ self.axes.T) / self.spread
+        whitened = np.matmul(binned @ self.axes * self.shrinkage, self.axes.T, out=np.empty_like(binned, float))
+        np.subtract(binned, whitened, out=whitened)
+        return np.multiply(whitened, 1 / self.spread, out=whitened)
+
+    def middle(self, binned: Floats) -> Floats:
+        """Of a batch, once whitened."""
+        return _middle(self.apply(np.asfortranarray(_some(binned))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +88,14 @@ def _centred(binned: Floats, campaigns: Ints) -> Floats:
     return binned - sums[campaigns] / np.bincount(campaigns)[campaigns, None]
 
 
+def _some(rows: Floats) -> Floats:
+    return rows[:: -(-len(rows) // MOST_ROWS)]
+
+
 def _middle(whitened: Floats) -> Floats:
-    return np.median(whitened[:: -(-len(whitened) // MOST_ROWS)], axis=0)
+    """The median of each column. Sorting takes a quarter of the time of `np.median`."""
+    ordered = np.sort(_some(whitened), axis=0)
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
 def _campaigns(whitened: Floats, fields: pl.DataFrame) -> tuple[KnownCampaign, ...]:
@@ -154,17 +167,23 @@ class Signature:
         typical, wide, extreme = np.maximum(self.spreads, (typical, min(wide, LONGEST_TAIL * typical), extreme))
         return Signature(whitening, _campaigns(whitening.apply(binned), fields), (typical, wide, extreme), self.reach)
 
-    def distances(self, whitened: Floats, campaigns: list[KnownCampaign]) -> Floats:
+    def distances(self, middle: Floats, campaigns: list[KnownCampaign]) -> Floats:
         """The squared distance of a batch's middle from each campaign's."""
-        return np.sum((np.array([campaign.centre for campaign in campaigns]) - _middle(whitened)) ** 2, axis=1)
+        return np.sum((np.array([campaign.centre for campaign in campaigns]) - middle) ** 2, axis=1)
 
     def limit(self, rows: int, campaign: KnownCampaign) -> float:
         """The distance that a batch of this many of the campaign's own scans stays within, even of one cultivar."""
         typical, wide, extreme = self.spreads
         return BATCH_SHARE * typical + 2 * wide / rows + extreme / rows**2 + 2 * wide / campaign.rows
 
-    def strays(self, whitened: Floats, campaigns: list[KnownCampaign]) -> Mask:
+    def strays(self, binned: Floats, campaigns: list[KnownCampaign]) -> Mask:
         """Rows that lie well beyond every held-out one, from each of these campaigns."""
         centres = np.array([campaign.centre for campaign in campaigns])
-        squares = np.vecdot(whitened, whitened)[:, None] - 2 * whitened @ centres.T + np.vecdot(centres, centres)
-        return (squares > [1.5 * self.spreads[2] + self.limit(len(whitened), one) for one in campaigns]).all(axis=1)
+        limits = [1.5 * self.spreads[2] + self.limit(len(binned), one) for one in campaigns]
+
+        def beyond(rows: Floats) -> Mask:
+            whitened = self.whitening.apply(rows)
+            squares = np.einsum("ij,ij->i", whitened, whitened)[:, None] - 2 * (whitened @ centres.T)
+            return (squares + np.vecdot(centres, centres) > limits).all(axis=1)
+
+        return by_pieces(beyond, binned)

@@ -101,7 +101,10 @@ def agreed_quantity(path: Path, in_file: str | None, given: str | None) -> str |
 
 def _stored(values: Floats, divisor: float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        stored = np.divide(values, divisor, out=np.empty(values.shape, np.float32), casting="unsafe")
+        if divisor == 1:
+            stored = values.astype(np.float32, order="C")
+        else:
+            stored = np.divide(values, divisor, out=np.empty(values.shape, np.float32), casting="unsafe")
     stored[np.isinf(stored)] = np.nan
     return stored
 
