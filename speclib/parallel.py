@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -96,7 +96,7 @@ class Workers:
             raise InputError(f"No Dask scheduler answers at {self.cluster}. Check the address and port.") from error
 
 
-def streamed(function: Callable[[Task], Result], blocks: Iterable[Task]) -> Iterator[Result]:
+def read_ahead(function: Callable[[Task], Result], blocks: Iterable[Task]) -> Iterator[Result]:
     """`map` on threads, with only a few blocks under way at a time."""
     blocks, threads = iter(blocks), min(Workers().threads, MOST_STREAMED)
     first = list(islice(blocks, 2))
@@ -104,9 +104,20 @@ def streamed(function: Callable[[Task], Result], blocks: Iterable[Task]) -> Iter
         yield from map(function, first)
         return
     waiting: deque[Future[Result]] = deque()
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        for block in chain(first, blocks):
+    with ThreadPoolExecutor(threads) as pool:
+        while first:
+            waiting.append(pool.submit(function, first.pop(0)))
+        for block in blocks:
             waiting.append(pool.submit(function, block))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def streamed(function: Callable[[Task], Result], blocks: Iterable[Task]) -> Iterator[Result]:
+    """`read_ahead` for linear algebra, which has one thread a block if there are several."""
+    blocks = iter(blocks)
+    first = list(islice(blocks, 2))
+    with threadpool_limits(1) if len(first) > 1 else nullcontext():
+        yield from read_ahead(function, chain(first, blocks))

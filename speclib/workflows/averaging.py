@@ -46,12 +46,14 @@ def _rows_of(fields: pl.DataFrame, apart: Sequence[str]) -> Ints:
     So a missing field, or another letter case, does not part two scans. Where an import would refuse an id as that of
     two samples, they are told apart by every field of a sample's identity.
     """
+    if fields["sample_id"].n_unique() == len(fields):
+        return np.arange(len(fields))
     sample = [name for name in ("dataset", "sample_id") if name in fields]
     identity = [pl.col(name).cast(pl.String).str.to_lowercase() for name in (*IDENTITY, ID_ORIGIN) if name in fields]
     keys = fields.select(
         name for name in dict.fromkeys([*sample, *SET_UP, *apart]) if name in fields and name not in IDENTITY
     )
-    if identity and fields["sample_id"].is_duplicated().any():
+    if identity:
         two_samples = pl.any_horizontal((column.drop_nulls().n_unique() > 1).over(sample) for column in identity)
         keys = keys.hstack(fields.select(pl.when(two_samples).then(column).name.keep() for column in identity))
     return np.unique(first_alike(keys, keys.columns), return_inverse=True)[1]

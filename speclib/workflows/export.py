@@ -12,7 +12,7 @@ from speclib.arguments import checked
 from speclib.errors import InputError
 from speclib.formats.data_package import DESCRIPTOR
 from speclib.formats.instruments.envi_library import write_envi_library
-from speclib.formats.tables.table_writer import check_table_size, write_table
+from speclib.formats.tables.table_writer import check_table_size, write_table, write_wide_table
 from speclib.library import Library, check_output
 from speclib.library.queries.choosing import choose
 from speclib.library.queries.derived import marker
@@ -123,26 +123,26 @@ def _write_wide(
     position = {name: number for number, name in enumerate(bands)}
     check_table_size(path, len(scans.rows) + len(unscanned), len(scans.fields) + len(bands))
 
-    def beside(rows: pl.DataFrame, columns: Floats) -> pl.DataFrame:
-        values = pl.DataFrame(columns, bands, orient="col", nan_to_null=bool(np.isnan(columns).any()))
+    def fields(rows: pl.DataFrame) -> pl.DataFrame:
         described = describe(rows)
-        return described.rename({name: f"{name}_field" for name in described.columns if name in position}).hstack(
-            values
-        )
+        return described.rename({name: f"{name}_field" for name in described.columns if name in position})
 
-    def frames() -> Iterator[pl.DataFrame]:
+    def blocks() -> Iterator[tuple[pl.DataFrame, Floats]]:
         for rows, spectra in scans.blocks():
-            own = [position[name] for name in band_names(spectra.wavelengths)]
+            if list(names := band_names(spectra.wavelengths)) == bands:
+                yield fields(rows), spectra.values
+                continue
+            own = [position[name] for name in names]
             step = max(1, len(rows) * len(own) // len(bands))
             for start in range(0, len(rows), step):
                 part = spectra.values[start : start + step]
-                columns = np.full((len(bands), len(part)), np.nan, np.float32)
-                columns[own] = part.T
-                yield beside(rows[start : start + step], columns)
+                values = np.full((len(part), len(bands)), np.nan, np.float32)
+                values[:, own] = part
+                yield fields(rows[start : start + step]), values
         for rows in unscanned.iter_slices(1000):
-            yield beside(rows, np.full((len(bands), len(rows)), np.nan, np.float32))
+            yield fields(rows), np.full((len(rows), len(bands)), np.nan, np.float32)
 
-    write_table(frames(), path)
+    write_wide_table(blocks(), bands, path)
 
 
 def _write_envi(scans: _Scans, files: list[Path]) -> None:

@@ -29,6 +29,7 @@ from speclib.formats.tables.number_runs import split_numbers
 from speclib.formats.tables.numbers import decimal_marks
 from speclib.formats.tables.table import JOINT, Row, Table, TableFile
 from speclib.formats.text import line_blocks
+from speclib.parallel import read_ahead
 from speclib.spectra import Floats, Ints
 
 SEPARATORS = "\t;,| "
@@ -199,13 +200,16 @@ def open_delimited(path: Path, decimal: str | None) -> TableFile:
     unread = [chain([first], pieces)]
     all_lines = _lines(first) if len(first) == path.stat().st_size <= SMALL_BYTES else []
 
-    def blocks(numeric: Sequence[str]) -> Iterator[Table]:
+    def below_header() -> Iterator[tuple[bytes, int]]:
         skip, before = len("".join(lines[:header_line]).encode()), header_line
         for piece in unread.pop() if unread else line_blocks(path):
             data, skip = piece[skip:], 0
             ends_blank = data.endswith((b"\n\n", b"\n\r\n"))
-            yield dialect.read(data.rstrip(b"\r\n") + b"\n" if ends_blank else data, before, numeric)
+            yield data.rstrip(b"\r\n") + b"\n" if ends_blank else data, before
             before += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+
+    def blocks(numeric: Sequence[str]) -> Iterator[Table]:
+        return read_ahead(lambda piece: dialect.read(*piece, numeric), below_header())
 
     def rows() -> Iterator[Row]:
         widths, ended = (0, 0), True

@@ -38,18 +38,20 @@ def split_numbers(
 
     None unless every line has `before` cells, then the plain or missing numbers, then `after` cells.
     """
+    if not data:
+        return None
+    data = data if data.endswith(b"\n") else data + b"\n"
     mark, view = separator.encode(), memoryview(data)
     leading = re.compile(rb'(?:(?:"[^"\n]*")*+[^\n"%s]*+%s){%d}' % (re.escape(mark), re.escape(mark), before))
-    codes = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(codes == ord("\n"))
-    if not data.endswith(b"\n"):
-        ends = np.r_[ends, len(data)]
-    starts = [0, *(ends[:-1] + 1).tolist()]
-    cells = [leading.match(data, start) for start in starts]
-    firsts = [found.end() for found in cells if found]
-    if not data or len(firsts) < len(starts):
+    starts, start = [], 0
+    while start < len(data):
+        starts.append(start)
+        start = data.index(b"\n", start) + 1
+    firsts = [cells.end() for start in starts if (cells := leading.match(data, start))]
+    if len(firsts) < len(starts):
         return None
-    stops = (ends - (codes[ends - 1] == ord("\r"))).tolist()
+    ends = np.array([*starts[1:], len(data)]) - 1
+    stops = (ends - (np.frombuffer(data, np.uint8)[ends - 1] == ord("\r"))).tolist()
     for _ in range(after):
         stops = [data.rfind(mark, start, max(stop, 0)) for start, stop in zip(starts, stops, strict=True)]
     if (np.array(stops) < firsts).any():
@@ -61,4 +63,4 @@ def split_numbers(
         return None
     rows = numbers.reshape(len(runs), count + 1)
     texts = b"".join([data[stop:first] for stop, first in zip([0, *stops], [*firsts, len(data)], strict=True)])
-    return (texts if data.endswith(b"\n") else texts + b"\n", rows[:, :-1]) if (rows[:, -1] == _END).all() else None
+    return (texts, rows[:, :-1]) if (rows[:, -1] == _END).all() else None

@@ -7,7 +7,8 @@ import polars as pl
 
 from speclib.errors import InputError
 from speclib.library.storage.signals import Pieces, as_slice
-from speclib.library.storage.snapshot import Snapshot, read_ahead
+from speclib.library.storage.snapshot import Snapshot
+from speclib.parallel import read_ahead
 from speclib.spectra import Floats, Ints, Mask, interpolate
 
 MAX_STUDY_VALUES = 300_000_000

@@ -10,7 +10,8 @@ from speclib.library.loading.matrix import shared_bands
 from speclib.library.quality.scan_rules import reliable_bands
 from speclib.library.queries.records import SAMPLE, for_users
 from speclib.library.storage.signals import Pieces
-from speclib.library.storage.snapshot import Snapshot, read_ahead
+from speclib.library.storage.snapshot import Snapshot
+from speclib.parallel import read_ahead
 from speclib.spectra import Floats, Ints, Spectra, interpolate
 
 MOST_BANDS = 256

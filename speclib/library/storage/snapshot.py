@@ -2,12 +2,9 @@
 
 import json
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,17 +13,13 @@ import pyarrow as pa
 from speclib.errors import InputError
 from speclib.library.storage import frames, parquet, signals
 from speclib.library.storage.catalog import Catalog, Part
-from speclib.parallel import Workers
+from speclib.parallel import read_ahead
 from speclib.schemas.tables import DATASETS, GRIDS, TRAITS, TableSchema
 from speclib.schemas.traits import VOCABULARY, Trait
 from speclib.spectra import Floats, Ints, Spectra
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 UNPACKED_ROWS = 50_000
 """Unpacking takes several times the memory of its result, so it is done in portions."""
-READERS = min(4, Workers().threads)
 
 
 def id_hashes(ids: pl.Series) -> Ints:
@@ -35,17 +28,6 @@ def id_hashes(ids: pl.Series) -> Ints:
 
 def _run_ends(rows: pl.DataFrame, *key: str) -> Ints:
     return rows.select(pl.struct(key).rle().struct.field("len").cum_sum()).to_series().to_numpy().astype(np.int64)
-
-
-def read_ahead(read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`read` on each item, in order. A few are done ahead, on other cores."""
-    ahead: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(READERS) as pool:
-        for item in items:
-            ahead.append(pool.submit(read, item))
-            if len(ahead) > READERS + 1:
-                yield ahead.popleft().result()
-        yield from (done.result() for done in ahead)
 
 
 class Snapshot:

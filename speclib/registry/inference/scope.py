@@ -95,7 +95,9 @@ class Scope:
         """One batch on the model's bands `nm`, which came on `grid`. A band is missing in all rows or in none."""
         domain, whole, noise = self.domain, self._conditions(stated), np.zeros(len(values))
         binned = domain.bin(values)
-        doubts = domain.off_scale(binned) * Doubt.OFF_SCALE.value | by_pieces(domain.unlike, binned) * Doubt.UNLIKE.value
+        doubts = (
+            domain.off_scale(binned) * Doubt.OFF_SCALE.value | by_pieces(domain.unlike, binned) * Doubt.UNLIKE.value
+        )
         plausible = slice(None) if not doubts.any() else doubts == 0
         if grid is not None:
             whole |= self._axis(grid, nm, values[plausible])

@@ -1,6 +1,5 @@
 """Rows of a file with their spectra on the library's scale, before any column is given a meaning."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -36,7 +35,6 @@ from speclib.workflows.importing.files.scale import RATIOS, Scale
 from speclib.workflows.importing.options import ImportOptions
 
 FORMAT_NAMES = {"asd": "ASD", "sed": "Spectral Evolution", "sig": "SVC"}
-BLOCKS_AHEAD = 3
 DELETED_BELOW = -1e30
 """USGS marks deleted values as -1.23e34."""
 _FOR_TABLES = {"axis", "wavelengths", "values", "divide_by", "quantity"}
@@ -256,11 +254,11 @@ def _on_own_grid(table: Table, spectra: Spectra) -> Spectra:
 
 
 def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
-    """Parse the next blocks while this one is being stored."""
+    """Parse the next block while this one is being stored."""
     with ThreadPoolExecutor(1) as parser:
-        coming = deque(parser.submit(next, tables, None) for _ in range(BLOCKS_AHEAD))
-        while (table := coming.popleft().result()) is not None:
-            coming.append(parser.submit(next, tables, None))
+        coming = parser.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = parser.submit(next, tables, None)
             yield table
 
 
