@@ -92,6 +92,10 @@ def test_the_tutorial_goes_as_it_says(follow, capsys):
         assert words in printed
     errors = dict(re.findall(r"cultivar (\w+) +20 +([\d.]+)", printed)[::-1])
     assert float(errors["Chardonnay"]) > 1.3 * max(float(errors["Syrah"]), float(errors["Grenache"]))
+    first = pl.read_csv("more-vines.csv")
+    assert len(first) == 20 and (first["status"] == "ok").sum() >= 17
+    new_leaves = "../speclib-demo/simulated-files/simulated-new-leaves.csv"
+    assert (speclib.predict("simulated-leaf-n", new_leaves, library="../speclib-demo")["status"] == "ok").mean() > 0.9
     before, after = pl.read_csv("predictions.csv"), pl.read_csv("updated.csv")
     assert len(before) == 60 and set(before.filter(cultivar="Chardonnay")["status"]) == {"caution"}
     assert (before["status"] == "ok").sum() > 30 and after["lower"].count() == 60

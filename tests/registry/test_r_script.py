@@ -123,6 +123,23 @@ def test_other_grids_gaps_and_odd_rows(trained, script, tmp_path):
         assert agree(trained, "leaf-n", write(tmp_path / "new.csv", spectra), script)["prediction"].count() == 8
 
 
+def test_bands_in_any_order_and_numbers_that_are_no_bands(trained, script, tmp_path):
+    path = tmp_path / "new.csv"
+    table = pl.read_csv(write(path, leaves(6, 4)[0]))
+    expected = agree(trained, "leaf-n", path, script)["prediction"].to_list()
+    shuffled = table.select(np.random.default_rng(0).permutation(table.columns).tolist())
+    fields = pl.DataFrame({"2023": [0.9] * 6, "site": "a", "2021": 0.9, "2022": 0.9, "block": "b"})
+    for given in (shuffled, fields.hstack(shuffled), table[:, 40:].hstack(table[:, :40])):
+        given.write_csv(path)
+        assert agree(trained, "leaf-n", path, script)["prediction"].to_list() == expected
+    first, second = leaves(6, 4, np.arange(400.0, 1011, 2))[0], leaves(6, 4, np.arange(961.0, 2452, 2))[0]
+    brighter = replace(second, values=second.values * 1.02)
+    pl.read_csv(write(path, first)).hstack(pl.read_csv(write(tmp_path / "second.csv", brighter))).write_csv(path)
+    assert agree(trained, "leaf-n", path, script)["prediction"].count() == 6
+    table.rename({table.columns[20]: "2399"}).write_csv(path)
+    assert "2399 nm stands between" in rscript(script, path, tmp_path / "out.csv").stderr
+
+
 def test_tables_as_r_writes_them(trained, script, tmp_path):
     clean = write(tmp_path / "new.csv", leaves(6, 4)[0])
     expected = agree(trained, "leaf-n", clean, script)["prediction"].to_numpy()

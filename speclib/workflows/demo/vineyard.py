@@ -73,12 +73,13 @@ def soil_reflectance(wavelengths: Floats) -> Floats:
     return 0.08 + 0.27 * (1 - np.exp(-(wavelengths - 400) / 550))
 
 
-def _samples(rng: np.random.Generator, seasons: tuple[int, ...]) -> pl.DataFrame:
-    vigour = dict(zip(product(CULTIVARS, range(VINES)), rng.normal(0, 0.35, len(CULTIVARS) * VINES), strict=True))
+def _samples(rng: np.random.Generator, seasons: tuple[int, ...], first_vine: int) -> pl.DataFrame:
+    vines = product(CULTIVARS, range(first_vine, first_vine + VINES))
+    vigour = dict(zip(vines, rng.normal(0, 0.35, len(CULTIVARS) * VINES), strict=True))
     return pl.DataFrame(
         {
-            "sample_id": f"{cultivar}-{vine + 1:02}-{season}-{stage}",
-            "plant_id": f"{cultivar}-{vine + 1:02}",
+            "sample_id": f"{cultivar}-{vine:02}-{season}-{stage}",
+            "plant_id": f"{cultivar}-{vine:02}",
             "cultivar": cultivar,
             "species": "Vitis vinifera",
             "site": "simulated",
@@ -91,10 +92,10 @@ def _samples(rng: np.random.Generator, seasons: tuple[int, ...]) -> pl.DataFrame
     )
 
 
-def simulate(seasons: tuple[int, ...] = (2025, 2026), seed: int = 0) -> dict[str, pl.DataFrame]:
+def simulate(seasons: tuple[int, ...] = (2025, 2026), seed: int = 0, first_vine: int = 1) -> dict[str, pl.DataFrame]:
     """The tables that a lab would have: `leaves` (two scans each), `canopies` and `lab`."""
     rng = np.random.default_rng(seed)
-    samples = _samples(rng, seasons)
+    samples = _samples(rng, seasons, first_vine)
     n, nitrogen = len(samples), samples["nitrogen"].to_numpy()
     greenness, scattering = np.array([CULTIVARS[name] for name in samples["cultivar"]]).T
     water, dry_mass = 0.012 * rng.lognormal(0, 0.12, n), 0.0055 * rng.lognormal(0, 0.1, n)
@@ -128,7 +129,7 @@ def simulate(seasons: tuple[int, ...] = (2025, 2026), seed: int = 0) -> dict[str
 
 
 def add(library: "Library", folder: Path, progress: Progress) -> None:
-    """Write the tables to `folder` and import them. A third season's leaves are left there to predict."""
+    """Write the tables to `folder` and import them. The leaves of further vines are left there to predict."""
     from speclib.workflows.importing import import_files
 
     paths = []
@@ -138,4 +139,5 @@ def add(library: "Library", folder: Path, progress: Progress) -> None:
     traits = {"N": "nitrogen:%", "DM": "dry_matter:%"}
     description = "Simulated leaf and canopy spectra of a vineyard that does not exist."
     import_files(library, paths, dataset=DATASET, traits=traits, description=description, progress=progress)
-    simulate(seasons=(2027,), seed=1)["leaves"].filter(stage="bloom").write_csv(folder / "simulated-new-leaves.csv")
+    new_vines = simulate(seasons=(2026,), seed=1, first_vine=VINES + 1)
+    new_vines["leaves"].filter(stage="bloom").write_csv(folder / "simulated-new-leaves.csv")

@@ -21,6 +21,53 @@ read_text_table <- function(path) {
   structure(table, decimal_comma = mark != ",")
 }
 
+# A family of numbered headers without its years (2021, 2022), and without a lone number among the fields.
+among_bands <- function(family, places, numbers, names) {
+  like_years <- which(grepl("^(199[0-9]|20[0-4][0-9])$", names))
+  kept <- rep(TRUE, length(family))
+  for (run in split(like_years, places[like_years] - seq_along(like_years))) {
+    beside <- numbers[places %in% (range(places[run]) + c(-1, 1))]
+    kept[run] <- length(run) < 2 || any(abs(diff(numbers[run])) != 1) || any(abs(beside - numbers[run[1]]) <= 300)
+  }
+  side_by_side <- kept & ((places - 1) %in% places[kept] | (places + 1) %in% places[kept])
+  family[if (any(side_by_side)) side_by_side else kept]
+}
+
+# In 795, 800, 850, 810, 815, the 850 is a slip.
+refuse_stray_number <- function(nm) {
+  steps <- diff(nm)
+  for (at in if (length(nm) >= LEAST_CHECKED) 3:(length(nm) - 2)) {
+    across <- (nm[at + 1] - nm[at - 1]) / 2
+    in_step <- across != 0 && all(abs(steps[at + c(-2, 1)] - across) <= 0.1 * abs(across))
+    if (steps[at - 1] * steps[at] <= 0 && in_step) {
+      refuse(nm[at], " nm stands between ", nm[at - 1], " and ", nm[at + 1], " nm. Correct that wavelength.")
+    }
+  }
+}
+
+# Whether an axis steps back where one detector follows another. Any other order is simply sorted.
+has_overlap <- function(nm) {
+  steps <- diff(if (nm[1] < nm[length(nm)]) nm else rev(nm))
+  if (!sum(steps <= 0) %in% 1:3 || length(nm) <= 50 || min(steps) <= -150) return(FALSE)
+  usual <- median(steps)
+  (length(nm) > 200 && mean(abs(steps - usual) <= 1e-5 * usual) < 0.5) || min(steps) < -1.5 * usual
+}
+
+# The bands to keep of overlapping detectors, which sorting would interleave.
+without_overlap <- function(nm) {
+  order <- if (nm[1] > nm[length(nm)]) rev(seq_along(nm)) else seq_along(nm)
+  Reduce(function(kept, detector) {
+    start <- nm[detector[1]]
+    end <- max(nm[kept])
+    if (end - start > 150 || max(nm[detector]) <= end || start <= nm[kept[1]]) {
+      refuse("The wavelengths step back from ", end, " to ", start, " nm. Put them in order.")
+    }
+    cut <- c(USUAL_CUTS[start - 10 <= USUAL_CUTS & USUAL_CUTS <= end & start < end], (start + end) / 2)[1]
+    kept <- kept[nm[kept] <= max(cut, nm[kept[1]])]
+    c(kept, detector[nm[detector] > max(cut, nm[kept])])
+  }, split(order, cumsum(c(TRUE, diff(nm[order]) <= 0))))
+}
+
 # The columns that are bands, in ascending order, with their wavelengths in nm.
 find_bands <- function(names) {
   pattern <- paste0("^(", BAND_PREFIX, "|)[ _.:=(-]*([0-9]+([.,_][0-9]+)?)[ _.(]*(nm|um|)[).]?$")
@@ -31,19 +78,19 @@ find_bands <- function(names) {
   numbers <- as.numeric(chartr(",_", "..", sub(pattern, "\\2", names[columns], perl = TRUE)))
   families <- split(seq_along(columns), paste0("_", sub(pattern, "\\1", names[columns], perl = TRUE)))
   families <- lapply(families, function(family) {
+    family <- among_bands(family, columns[family], numbers[family], names[columns[family]])
     nm <- numbers[family]
-    if (max(nm) < 30 && any(nm %% 1 > 0)) nm <- round(1000 * nm, 6)
+    if (length(nm) && max(nm) < 30 && any(nm %% 1 > 0)) nm <- round(1000 * nm, 6)
     list(columns = columns[family], nm = nm)
   })
-  families <- Filter(function(family) min(family$nm) >= 100, families)
+  families <- Filter(function(family) length(family$nm) && min(family$nm) >= 100, families)
   sizes <- vapply(families, function(family) length(family$nm), 0)
   if (!length(families)) refuse(none)
   if (sum(sizes >= min(3, max(sizes))) > 1) refuse("The table has several sets of bands. Keep the columns of one.")
   bands <- families[[which.max(sizes)]]
+  refuse_stray_number(bands$nm)
+  if (has_overlap(bands$nm)) bands <- lapply(bands, `[`, without_overlap(bands$nm))
   if (anyDuplicated(bands$nm)) refuse("Two columns are named ", bands$nm[duplicated(bands$nm)][1], " nm. Keep one.")
-  if (is.unsorted(bands$nm) && is.unsorted(-bands$nm) && is.unsorted(names[bands$columns])) {
-    refuse("The wavelengths are out of order. Sort them, and rename any other column whose name is a number.")
-  }
   lapply(bands, `[`, order(bands$nm))
 }
 

@@ -11,6 +11,7 @@ import polars as pl
 from speclib import campaigns, spectra
 from speclib.errors import InputError
 from speclib.fitted import covariance, kernels, noise, process, steps, study_model
+from speclib.formats.layouts import mistyped
 from speclib.formats.tables import bands, numbers
 from speclib.registry.inference import batches, camera, domain, margins, scope, signature, status
 from speclib.registry.inference.model import EDGE_NM, Model, answered_by
@@ -35,6 +36,8 @@ SHARED = {
     scope: "HARMLESS_STEP_NM NAMED_LENIENCE COARSER_BY SMOOTHER_BY",
     signature: "BATCH_SHARE MOST_ROWS",
     status: "NO_NUMBER NO_INTERVAL FOREIGN CONDITIONS SUBJECTS",
+    bands: "USUAL_CUTS",
+    mistyped: "LEAST_CHECKED",
     numbers: "MISSING MISSING_NUMBERS",
     columns: "ID_COLUMNS",
     scale: "RATIOS FRACTION_UP_TO PERCENT_FROM PERCENT_UP_TO",
