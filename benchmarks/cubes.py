@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.harness import Comparison, Cost, command, python
-from speclib import Library
+from speclib import Library, run
 from speclib.imaging.canopy import DARKEST, SEED_NDVI, THRESHOLD_BOUNDS
 from speclib.imaging.simulation import simulate_vine
 from speclib.imaging.survey import broad_bands
+from speclib.spectra import Spectra
 from speclib.workflows.demo.vineyard import CANOPY_NM, leaf_reflectance
+from tests.registry.leaves import add
 
 SHAPE = (3200, 640, 274)
 OPEN = """
@@ -90,6 +92,18 @@ def best_of_two(folder, *commands, one_core=False):
     return [min(usages) for usages in zip(*rounds, strict=True)]
 
 
+def maps(folder):
+    rng = np.random.default_rng(0)
+    nitrogen = rng.uniform(1, 3.6, 200)
+    values = leaf_reflectance(CANOPY_NM, nitrogen=nitrogen) * rng.uniform(0.4, 1.1, (200, 1))
+    spectra = Spectra(values + rng.normal(0, 0.003, values.shape), CANOPY_NM, "reflectance")
+    add(library := Library(folder / "library"), "vines", spectra, nitrogen)
+    for model in ("pls", "auto"):
+        run(library, target="nitrogen", where="dataset = 'vines'", model=model, register=model)
+        usage = command(folder, "cube", "map", model, "--dataset", "d")
+        yield Cost(f"`cube map` of its 480,000 canopy pixels, with `{model}` from 200 samples", *usage)
+
+
 def measure():
     groups = [np.arange(SHAPE[2])[bands].tolist() for bands in broad_bands(CANOPY_NM, np.arange(SHAPE[2])).values()]
     with TemporaryDirectory() as name:
@@ -111,3 +125,4 @@ def measure():
             for work, seconds in ours.items():
                 yield Comparison(f"{work}, against a script {kind}", seconds, libraries, peer.seconds, 1, target)
         yield Cost("`cube extract` of a new cube, 3,200 x 640 x 274", *best_of_two(folder, (*extract, *cube))[0])
+        yield from maps(folder)
