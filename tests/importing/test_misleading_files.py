@@ -2,8 +2,12 @@
 
 import zipfile
 from dataclasses import replace
+from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -212,3 +216,32 @@ def test_plain_colours_take_their_centres_from_a_list_and_spectra_go_before_a_ca
     assert lab.read(path, wavelengths=[842, 668, 560])[2][0] == pytest.approx([0.1, 0.05, 0.45])
     path = lab.wide("t.csv", {"Green_560": [0.1], "Red_668": [0.1], "NIR_842": [0.4]})
     assert lab.read(path)[1].tolist() == lab.nm.tolist()
+
+
+def test_a_cameras_band_twice_is_refused(lab):
+    with pytest.raises(InputError, match="two columns are the band at 560 nm"):
+        lab.read(lab.write("t.csv", "id,Green_560,Red_668,NIR_842,Green_560\na,0.1,0.05,0.45,0.2\n"))
+
+
+def test_parquet_columns_of_unusual_types(lab):
+    path, bands = lab.folder / "t.parquet", {"500": [0.1], "600": [0.08], "800": [0.45]}
+    columns = {
+        "date": pa.array([datetime(2025, 6, 13, 23, 30)], pa.timestamp("s", "+05:30")),
+        "stored": [timedelta(days=2)],
+        "mass": pa.array([Decimal("1.25")], pa.decimal256(50, 2)),
+    }
+    pq.write_table(pa.table(columns | bands), path)
+    assert next(read_scans(path))[0].select(list(columns)).row(0) == ("2025-06-14", "P2D", "1.25")
+    for table, cause in ((pa.table({"x": pa.array(["{}"], pa.json_()), **bands}), "objects"), (pa.table({}), "empty")):
+        pq.write_table(table, path)
+        with pytest.raises(InputError, match=cause):
+            lab.read(path)
+
+
+def test_binary_files_that_a_broken_copy_left(lab):
+    whole = lab.asd(np.linspace(0.1, 0.5, 200))
+    with pytest.raises(InputError, match="only zeros"):
+        lab.read(lab.write("a.asd", whole[:1000].ljust(len(whole), b"\0")))
+    path = workbook(lab.folder / "a.xlsx", [1], lambda xml: xml.replace("<sheet ", "<lost "))
+    with pytest.raises(InputError, match="without any sheet"):
+        lab.read(path)

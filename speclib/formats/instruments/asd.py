@@ -17,6 +17,8 @@ from speclib.spectra import Floats
 SIGNATURE = re.compile(rb"(?:ASD|as[2-8])[^\0]{0,157}\0")
 TEXT_SIGNATURE = "Text conversion of header file"
 HEADER_BYTES = 484
+ZEROED_BYTES = 256
+"""No detector ends in so many zeros."""
 _VALUE_TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
 _QUANTITIES = {0: "counts", 1: "reflectance", 2: "radiance", 4: "irradiance", 6: "transmittance", 8: "absorbance"}
 
@@ -51,6 +53,8 @@ def _fields(data: bytes) -> dict[str, str | None]:
 def _values(path: Path, data: bytes, count: int) -> tuple[Floats, str]:
     dtype, quantity = np.dtype(_VALUE_TYPES[data[199]]), _QUANTITIES.get(data[186], "counts")
     target = np.frombuffer(data, dtype, count, HEADER_BYTES)
+    if target.any() and len(data.rstrip(b"\0")) < HEADER_BYTES + target.nbytes - ZEROED_BYTES:
+        raise InputError(f"{path} holds only zeros from within its values on, as after a broken copy. Copy it again.")
     if data[:3] == b"ASD":
         return target.astype(float), quantity
     # Later versions store counts whatever their type says; a ratio exists only where a reference was taken.

@@ -149,7 +149,7 @@ def open_exchange(path: Path, name: str, hints: LayoutHints) -> tuple[list[Table
         raise InputError(
             f"{path} cannot be read as {name} ({str(error)[:100]}). Export it again, or as CSV."
         ) from error
-    if not curves:
+    if not (curves and all(len(curve.x) for curve in curves)):
         raise InputError(f"{path} holds no spectrum of reflectance, transmittance, absorbance or counts.")
     kind, notes = makers.choose_values(path, {curve.kind: makers.role_of(curve.kind) for curve in curves}, hints)
     if not (hints.quantity or makers.quantity_of(makers.role_of(kind))):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from speclib.formats.tables.bands import LEAST_BANDS, BandFamily
+from speclib.formats.tables.table import REPEAT
 
 COLOURS = {
     "violet|coastal(?: ?(?:blue|aerosol))?|deep ?blue": (380, 470),
@@ -40,7 +41,7 @@ def camera_families(columns: Sequence[str]) -> list[BandFamily]:
     """A family for each kind of values, as in `Green_560_mean` and `Green_560_DN`, unless a name belies its nm."""
     kinds: dict[str, list[tuple[str, float, bool]]] = defaultdict(list)
     for header in columns if len(columns) <= MOST_COLUMNS else ():
-        words = _words(header)
+        words = _words(header.partition(REPEAT)[0])
         if found := next(filter(None, (form.fullmatch(words) for form in _FORMS)), None):
             nm, is_numbered = float(found["nm"].replace(",", ".")), found.re is _FORMS[-1]
             low, high = next((span for name, span in COLOURS.items() if re.fullmatch(name, found["name"])), (0, 0))

@@ -50,3 +50,8 @@ def quoted_dittos(lines: list[str], separator: str, width: int) -> list[str]:
     if any('"' in bare.sub("", line) for line in with_quotes):
         return lines
     return [bare.sub("〃", line) for line in lines]
+
+
+def swallowed_rows(cell: str, separator: str) -> bool:
+    """Whether a cell is all that lay between two bare `"` of different rows."""
+    return "\n" in cell and (cell[0] == separator or (cell[0] in "\r\n" and cell[-1] == separator))

@@ -16,9 +16,22 @@ from speclib.formats.tables.table import UNNAMED, Row, Table, TableFile
 BLOCK_CELLS = 3_000_000
 
 
+def _as_frame(batch: pa.RecordBatch) -> pl.DataFrame:
+    """With text in place of what Polars cannot hold: very long decimals, and times in a zone such as +05:30."""
+    for place, kind in enumerate(batch.schema.types):
+        if pa.types.is_decimal256(kind) or (pa.types.is_timestamp(kind) and ":" in (kind.tz or "")):
+            batch = batch.set_column(place, batch.schema.names[place], batch.column(place).cast(pa.string()))
+    return pl.DataFrame(batch)
+
+
 def _as_text(path: Path, column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise InputError(f'{path}, column "{column.name}" holds lists or bytes. Give each band a column of its own.')
+    if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.BaseExtension):
+        raise InputError(
+            f'{path}, column "{column.name}" holds lists, bytes or objects. Save it as text, or leave it out; and '
+            "give each band a column of its own."
+        )
+    if column.dtype == pl.Duration:
+        return column.dt.to_string()
     # Whole numbers become floats wherever pandas meets a gap: 2024.0 is the season 2024.
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -32,14 +45,18 @@ def open_parquet(path: Path) -> TableFile:
         names = column_names(path, metadata.schema.to_arrow_schema().names)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(damaged) from error
+    if not names:
+        raise InputError(f"{path} is empty. Check that it was saved or copied in full.")
     check_limit(path, 8 * metadata.num_rows * len(names), MAX_FILE_BYTES, "unpacked bytes")
 
     def blocks(numeric: Sequence[str]) -> Iterator[Table]:
         before = 0
         try:
-            with pq.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**16) as file:
+            with pq.ParquetFile(
+                path, metadata=metadata, pre_buffer=False, buffer_size=2**16, page_checksum_verification=True
+            ) as file:
                 for batch in file.iter_batches(max(BLOCK_CELLS // max(len(names), 1), 1)):
-                    frame = pl.DataFrame(batch.rename_columns(names))
+                    frame = _as_frame(batch.rename_columns(names))
                     schema, values = frame.schema, None
                     if numeric and all(schema[name].is_numeric() for name in numeric):
                         values = frame[list(numeric)].to_numpy(order="c").astype(float)

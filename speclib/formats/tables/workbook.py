@@ -39,6 +39,8 @@ def _cells(path: Path, sheet: str | None) -> tuple[pl.DataFrame, str, int, list[
     import fastexcel
 
     book = fastexcel.read_excel(path.read_bytes())
+    if not book.sheet_names:
+        raise InputError(f"{path} is a damaged workbook, without any sheet. Copy or save it again.")
     chosen = None if sheet is None else find_column(book.sheet_names, sheet)
     if sheet is not None and chosen is None and len(book.sheet_names) > 1:
         raise InputError(f"{path}: {unknown_name('sheet', sheet, book.sheet_names)}")
