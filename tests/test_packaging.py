@@ -20,6 +20,11 @@ def test_every_package_goes_into_the_wheel():
     assert {name if name.startswith("speclib") else f"speclib.{name}" for name in found} == set(listed)
 
 
+def test_the_command_names_its_release(cli):
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert cli("--version").stdout == f"speclib {release}\n"
+
+
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "speclib", "--help"], capture_output=True, text=True

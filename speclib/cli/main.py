@@ -10,6 +10,7 @@ import signal
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -21,8 +22,17 @@ from speclib.paths import explained
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"speclib {speclib.__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def options(library: LibraryOption = None) -> None:
+def options(
+    library: LibraryOption = None,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the release.")] = False,
+) -> None:
     """A versioned spectral library and model registry for plant science. Start with: speclib demo"""
     if library:
         os.environ["SPECLIB_LIBRARY"] = str(library)

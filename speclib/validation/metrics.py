@@ -18,13 +18,13 @@ def regression_metrics(observed: Floats, predicted: Floats, cells: Ints | None =
     squares = float(errors @ errors)
     n = len(observed)
     rmse = (squares / n) ** 0.5
-    spread = float(np.var(observed)) * n
+    spread, bias = float(np.var(observed)) * n, float(errors.mean())
     quartiles = np.percentile(observed, [25, 75])
     metrics = {
         "rmse": rmse,
         "r2": 1 - _ratio(squares, spread),
         "rpiq": _ratio(quartiles[1] - quartiles[0], rmse),
-        "bias": float(errors.mean()),
+        "bias": 0.0 if abs(bias) < 1e-12 * rmse else bias,  # Less than that is rounding.
         "sep": _ratio(float(np.var(errors)) * n, n - 1) ** 0.5,
         "rpd": _ratio(_ratio(spread, n - 1) ** 0.5, rmse),
     }

@@ -66,3 +66,9 @@ def test_outliers_are_judged_within_their_cell():
     values[3] += 4
     y[50] = 0
     assert np.flatnonzero(mad_outliers(values, y, cells, 4.5)).tolist() == [3, 50]
+
+
+def test_rounding_is_not_shown_as_a_bias():
+    observed = np.array([0.1, 0.2, 0.7, 2.3, 1.9])
+    assert regression_metrics(observed, np.full(5, observed.mean()))["bias"] == 0
+    assert regression_metrics(observed, np.full(5, observed.mean() + 1e-9))["bias"] == pytest.approx(1e-9, rel=1e-3)
