@@ -48,3 +48,11 @@ def test_pieces_and_shortcuts_change_no_finding(scope, monkeypatch, piece):
     found = scope.assess(values, {}, None, NM)
     np.testing.assert_array_equal(found.doubts, whole.doubts)
     np.testing.assert_allclose(found.noise, whole.noise, atol=1e-15)
+
+
+def test_distances_are_those_of_the_whitened_rows(scope):
+    rng, whitening = np.random.default_rng(2), scope.signature.whitening
+    binned = scope.domain.bin(spectra(rng, rng.uniform(500, 1200, 20)))
+    whitened = whitening.apply(binned)
+    squares = np.sum((whitened[:, None] - whitened[3:6]) ** 2, axis=2)
+    np.testing.assert_allclose(whitening.distances(binned, whitened[3:6]), squares, rtol=1e-8, atol=1e-6)

@@ -54,6 +54,12 @@ def _lines(data: bytes) -> list[str]:
     return io.StringIO(data.decode(), newline="").readlines()
 
 
+def _count_lines(data: bytes) -> int:
+    """NumPy counts several times as fast as `bytes.count`."""
+    parts = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**21 + 1)
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts) or data.count(b"\r")
+
+
 def _numbers_parted(lines: Sequence[str], separator: str) -> int:
     """How many numbers the separator sets side by side, in lines that hold little else."""
     count = 0
@@ -206,7 +212,7 @@ def open_delimited(path: Path, decimal: str | None) -> TableFile:
             data, skip = piece[skip:], 0
             ends_blank = data.endswith((b"\n\n", b"\n\r\n"))
             yield data.rstrip(b"\r\n") + b"\n" if ends_blank else data, before
-            before += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+            before += _count_lines(data)
 
     def blocks(numeric: Sequence[str]) -> Iterator[Table]:
         return read_ahead(lambda piece: dialect.read(*piece, numeric), below_header())

@@ -123,7 +123,7 @@ def _compare(one: Campaign, rest: Campaign) -> Iterator[tuple[str, float, str]]:
 
 
 def campaigns_in(snapshot: Snapshot, scans: pl.DataFrame) -> list[Campaign]:
-    parts = scans.partition_by("dataset", "season", "instrument", "grid_id", *SET_UP)
+    parts = frames.partitions(scans, "dataset", "season", "instrument", "grid_id", *SET_UP)
     return [_campaign(snapshot, part) for part in parts if len(part) >= FEWEST_SCANS]
 
 

@@ -34,7 +34,7 @@ def check(snapshot: Snapshot, portions: Iterable[Records], signals: bool = True)
         contents.append(scans.select("dataset", *about))
         names += name_rules.names_in(records)
         if signals and len(scans):
-            for some in scans.partition_by("grid_id", "quantity"):
+            for some in frames.partitions(scans, "grid_id", "quantity"):
                 findings += outlier_rules.spectral_outliers(snapshot, some)
             campaigns += campaign_rules.campaigns_in(snapshot, scans)
     if contents:

@@ -9,6 +9,7 @@ from speclib.library.loading.copies import copied_pairs, dimensions_if_copied
 from speclib.library.loading.groups import stated_groups
 from speclib.library.loading.shapes import FEWEST_BANDS, Shapes, dataset_numbers, first_of_each, shape_bands
 from speclib.library.quality.findings import found
+from speclib.library.storage import frames
 from speclib.library.storage.snapshot import Snapshot
 from speclib.spectra import Floats, covers, interpolate
 
@@ -58,7 +59,7 @@ def near_duplicates(snapshot: Snapshot, scans: pl.DataFrame) -> list[pl.DataFram
     """A finding for each dataset that holds copies of another's scans, or of its own."""
     tried = [
         _pairs(snapshot, some, nm)
-        for alike in scans.partition_by("quantity")
+        for alike in frames.partitions(scans, "quantity")
         for some, nm in _comparable(snapshot, alike)
     ]
     if not (pairs := [some for some in tried if some is not None]):

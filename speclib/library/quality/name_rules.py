@@ -61,12 +61,14 @@ def near_names(names: pl.DataFrame) -> list[pl.DataFrame]:
 def _near_ids(samples: pl.DataFrame) -> pl.DataFrame:
     """Ids alike but for case and spaces; and, where one has only scans and one only lab values, alike in any way."""
     ids = pl.col("sample_id")
-    samples = samples.with_columns(strict=ids.str.to_lowercase().str.replace_all(r"\s", ""), loose=loose_id(ids))
-    twins = samples.filter(pl.len().over("dataset", "strict") > 1).sort(~pl.col("scanned"), maintain_order=True)
+    samples = samples.with_columns(strict=ids.str.to_lowercase().str.replace_all(r"\s", ""))
+    twins = samples.clear() if samples["strict"].n_unique() == len(samples) else samples
+    twins = twins.filter(pl.len().over("dataset", "strict") > 1).sort(~pl.col("scanned"), maintain_order=True)
+    lone = samples.filter(~pl.col("scanned") | ~pl.col("analysed")).with_columns(loose=loose_id(ids))
     pairs = [
         left.join(right.unique(["dataset", key], keep="first"), on=["dataset", key], maintain_order="left")
         for key, left, right in (
-            ("loose", samples.filter(~pl.col("scanned")), samples.filter("scanned", ~pl.col("analysed"))),
+            ("loose", lone.filter(~pl.col("scanned")), lone.filter("scanned")),
             ("strict", twins, twins),
         )
     ]

@@ -8,7 +8,9 @@ from speclib.library.quality.findings import found
 from speclib.library.quality.scan_rules import sketch_bands
 from speclib.library.queries.records import EXCLUDED, SAMPLE, Records
 from speclib.library.storage import frames
+from speclib.library.storage.signals import Pieces
 from speclib.library.storage.snapshot import Snapshot
+from speclib.parallel import read_ahead
 from speclib.schemas.tables import FLAGS
 from speclib.schemas.traits import VOCABULARY
 from speclib.spectra import Floats, Ints
@@ -26,8 +28,11 @@ def _medians(values: Floats, cells: Ints) -> Floats:
     medians = np.empty_like(values)
     for rows in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
         size = sizes[rows[0]]
-        ordered = np.sort(values[rows].reshape(-1, size, *values.shape[1:]), axis=1)
-        medians[rows] = np.repeat((ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2, size, axis=0)
+        ordered = values[by_cell := rows.reshape(-1, size)]
+        ordered.sort(axis=1)
+        middle = (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
+        del ordered  # it may be as large as the result
+        medians[by_cell] = middle[:, None]
     return medians
 
 
@@ -55,15 +60,24 @@ def _sketch(snapshot: Snapshot, scans: pl.DataFrame) -> Floats:
     unread = ~np.isin(parts, list(snapshot.sketches))
     for part in np.unique(parts[~unread]):
         values[parts == part] = snapshot.sketches[part][rows[parts == part]]
-    if unread.any():
-        read = snapshot.stream(scans.filter(unread))
-        values[unread] = np.vstack([spectra.values[:, bands] for _, spectra in read])
+    numbers = np.flatnonzero(unread)
+
+    def place(file: tuple[Ints, Pieces]) -> None:
+        places, pieces = file
+        for some, piece in pieces:
+            values[numbers[places[some]]] = piece.take(bands, axis=1)
+
+    if len(numbers):
+        list(read_ahead(place, snapshot.files(scans.select("_part", "_row").filter(unread))))
     return values
 
 
 def _size(values: Floats) -> Floats:
     """Each row's root mean square, with missing bands as 0."""
-    return np.sqrt(np.square(np.nan_to_num(values), dtype=float).mean(axis=1))
+    squares = np.einsum("ij,ij->i", values, values, dtype=float)
+    holed = ~np.isfinite(squares)
+    squares[holed] = np.square(np.nan_to_num(values[holed]), dtype=float).sum(axis=1)
+    return np.sqrt(squares / values.shape[1])
 
 
 def spectral_outliers(snapshot: Snapshot, scans: pl.DataFrame) -> list[pl.DataFrame]:
@@ -71,7 +85,9 @@ def spectral_outliers(snapshot: Snapshot, scans: pl.DataFrame) -> list[pl.DataFr
     values = _sketch(snapshot, scans)
     level = _size(values)
     cells = _peer_cells(scans, SET_UP)
-    distance = _size(values - _medians(values, cells))
+    medians = _medians(values, cells)
+    distance = _size(np.subtract(values, medians, out=medians))
+    del medians
     z = _robust_z(distance, cells)
     far = scans.with_columns(value=z).filter((z > MAD_LIMIT) & (distance > 0.02 * level))
     reason = pl.format("Lies {} robust SDs further from its group's median than is usual.", pl.col("value").round(1))

@@ -116,7 +116,8 @@ class Records:
         """For each trait, a value a sample: its replicates' mean, their one label, or a formula's result."""
         values, usable = {}, ~pl.col("censored") & pl.col(EXCLUDED).is_null()
         label = pl.when(pl.col("label").n_unique() == 1).then(pl.col("label").first())
-        for (trait,), measured in self.measurements.partition_by("trait", as_dict=True).items():
+        for measured in frames.partitions(self.measurements, "trait"):
+            trait = measured["trait"][0]
             rows, is_label = measured.filter(usable), self.snapshot.traits[trait].is_label
             if rows["sample_id"].n_unique() == len(rows):  # no replicates
                 values[trait] = rows.select(*SAMPLE, pl.col("label" if is_label else "value").alias(trait))
@@ -129,9 +130,9 @@ class Records:
         """Each sample's key, whether it is `scanned` (or imaged, or has a series), and whether it is `analysed`."""
         measured = frames.stack(self.read(table).select(SAMPLE) for table in (SPECTRA, SERIES, PARCELS, CUBES))
         samples = self.stored_samples.select(SAMPLE)
-        for name, rows in (("scanned", measured), ("analysed", self.measurements)):
-            samples = _left_join(samples, rows.select(*SAMPLE, pl.lit(True).alias(name)).unique(), SAMPLE)
-        return samples.fill_null(False)
+        return samples.with_columns(
+            scanned=frames.is_in(samples, measured, SAMPLE), analysed=frames.is_in(samples, self.measurements, SAMPLE)
+        )
 
     def _with_traits(self, frame: pl.DataFrame, attributes: list[str]) -> pl.DataFrame:
         # An imported column has no known unit, so it never stands in for a trait of its name.

@@ -32,6 +32,20 @@ def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=False) if len(frames) > 1 else frames[0]
 
 
+def in_one_piece(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without seams, at which many a later step would copy every column, and give the empty ones memory too."""
+    return pl.DataFrame(
+        [each.rechunk() if each.count() else constant(each.name, each.dtype, len(frame)) for each in frame]
+    )
+
+
+def partitions(frame: pl.DataFrame, *key: str) -> list[pl.DataFrame]:
+    """As `partition_by`, but a frame that is all one part is not copied."""
+    if len(frame) and all(frame[name].eq_missing(frame[name].head(1)).all() for name in key):
+        return [frame]
+    return frame.partition_by(key)
+
+
 def attributes_of(frame: pl.DataFrame, table: TableSchema) -> list[str]:
     return [name for name in frame.columns if name not in table.types and name not in BOOKKEEPING]
 
@@ -105,6 +119,13 @@ def unpack(rows: pa.Table, table: TableSchema, names: Sequence[str]) -> pl.DataF
 def _alike(frame: pl.DataFrame, other: pl.DataFrame, key: Sequence[str]) -> bool:
     """Whether two frames have the same keys row by row, as tables from one file do. Then no join is needed."""
     return len(frame) == len(other) and all(frame[name].equals(other[name]) for name in key)
+
+
+def is_in(frame: pl.DataFrame, other: pl.DataFrame, key: Sequence[str]) -> pl.Series:
+    """For each row, whether the other frame has its key."""
+    if _alike(frame, other, key):
+        return pl.repeat(True, len(frame), eager=True)
+    return look_up(frame, other.select(*key, _found=True).unique(), key)["_found"].fill_null(False)
 
 
 def look_up(frame: pl.DataFrame, other: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

@@ -86,7 +86,7 @@ class Snapshot:
             if not following or following.rows > parquet.GROUP_ROWS or sum(map(len, waiting)) >= UNPACKED_ROWS:
                 done.append(frames.unpack(pa.concat_tables(waiting).combine_chunks(), table, names))
                 waiting = []
-        return frames.stack(done)
+        return frames.in_one_piece(frames.stack(done)) if len(done) > 1 else done[0]
 
     def read(
         self, table: TableSchema, datasets: Sequence[str] | None = None, near: pl.Series | None = None

@@ -58,13 +58,19 @@ class Whitening:
         return replace(self, axes=axes[:, :count].copy(), shrinkage=1 - 1 / np.hypot(1, sizes[:count]))
 
     def apply(self, binned: Floats) -> Floats:
-        whitened = np.matmul(binned @ self.axes * self.shrinkage, self.axes.T, out=np.empty_like(binned, float))
-        np.subtract(binned, whitened, out=whitened)
-        return np.multiply(whitened, 1 / self.spread, out=whitened)
+        return (binned - (binned @ self.axes * self.shrinkage) @ self.axes.T) / self.spread
+
+    def distances(self, binned: Floats, centres: Floats) -> Floats:
+        """Rows x whitened centres, squared. In half the time that whitening the rows would take."""
+        # Measured from one of the rows, the sums of squares are small, and their difference keeps its digits.
+        moved, offsets = binned - binned[0], self.apply(binned[:1]) - centres
+        scores, across = np.hsplit(moved @ np.hstack([self.axes, self.apply(offsets).T]), [len(self.shrinkage)])
+        own = np.einsum("ij,ij->i", moved, moved) - scores**2 @ (self.shrinkage * (2 - self.shrinkage))
+        return own[:, None] / self.spread**2 + 2 * across + np.vecdot(offsets, offsets)
 
     def middle(self, binned: Floats) -> Floats:
         """Of a batch, once whitened."""
-        return _middle(self.apply(np.asfortranarray(_some(binned))))
+        return _middle(self.apply(np.ascontiguousarray(_some(binned))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,10 +186,4 @@ class Signature:
         """Rows that lie well beyond every held-out one, from each of these campaigns."""
         centres = np.array([campaign.centre for campaign in campaigns])
         limits = [1.5 * self.spreads[2] + self.limit(len(binned), one) for one in campaigns]
-
-        def beyond(rows: Floats) -> Mask:
-            whitened = self.whitening.apply(rows)
-            squares = np.einsum("ij,ij->i", whitened, whitened)[:, None] - 2 * (whitened @ centres.T)
-            return (squares + np.vecdot(centres, centres) > limits).all(axis=1)
-
-        return by_pieces(beyond, binned)
+        return (by_pieces(lambda rows: self.whitening.distances(rows, centres), binned) > limits).all(axis=1)
