@@ -73,7 +73,7 @@ def _update(view: View, model: LoadedModel, chosen: Filter) -> None:
     def update() -> str:
         made = recalibrate(None, model.name, chosen.sql() or "", method)
         said = [f"{made['model_version']} is registered." if made["model_version"] else ""]
-        doubts, helped = no_better_than_mean(made["metrics"]), True
+        doubts, helped = no_better_than_mean(made), True
         for target, scores in made["metrics"].items():
             if "rmse" in scores:
                 errors = scores["rmse"], made["baselines"][target]["uncorrected"]["rmse"]

@@ -7,6 +7,8 @@ from typing import Any
 from speclib.wording import amount, listed, percent
 
 Summary = Mapping[str, Any]
+FEWEST_TO_JUDGE = 5
+"""Lab values. On fewer, it is chance whether an adapted model beats their mean."""
 """A run's JSON document, its `new_campaign` part, or a model card."""
 
 LIKE_THESE, KNOWN_CAMPAIGNS = "unseen plants like these", "new plants of these campaigns"
@@ -97,6 +99,18 @@ def beats_baseline(summary: Summary, target: str) -> bool:
     is_wide = "rmse" in ours and ours["rmse"] <= WIDE_MARGIN * theirs["rmse"]
     return standing(summary, target, guess) == "better" or (
         is_wide and summary.get("n_groups", MANY_GROUPS) >= MANY_GROUPS
+    )
+
+
+def adapted_without_skill(summary: Summary) -> tuple[str, ...]:
+    """The numbers in which a recalibration's held-out errors are no smaller than those of the lab values' own mean."""
+    counts = summary.get("n_values", {})
+    return tuple(
+        target
+        for target, scores in summary["metrics"].items()
+        if scores.get("r2") is not None
+        and scores["r2"] <= 0
+        and counts.get(target, summary["n_samples"]) >= FEWEST_TO_JUDGE
     )
 
 

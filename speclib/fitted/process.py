@@ -83,6 +83,11 @@ class Posterior:
     noise: Floats
     """The variance of each row's lab value round its true one."""
 
+    def take(self, rows: Ints) -> "Posterior":
+        return Posterior(
+            self.binned[rows], self.points.take(rows), self.to_centres[rows], self.means[rows], self.noise[rows]
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class CampaignProcess:
@@ -182,17 +187,16 @@ class CampaignProcess:
         """For rows of which nothing else is known."""
         return self.distribution(values, None)[0]
 
-    def conditioned(self, values: Floats, fields: pl.DataFrame, observed: Floats) -> "CampaignProcess":
-        """The process once it also knows these rows' lab values."""
-        rows = self.posterior(values, fields)
-        whitening = inverse_factor(self.joint_covariance(rows))
-        gain = np.vstack([-self.factor @ (rows.to_centres @ self.factor).T, np.eye(len(values))]) @ whitening
+    def conditioned(self, rows: Posterior, joint: Floats, fields: pl.DataFrame, observed: Floats) -> "CampaignProcess":
+        """The process once it also knows these rows' lab values. `joint` is their `joint_covariance`."""
+        whitening, count = inverse_factor(joint), len(observed)
+        gain = np.vstack([-self.factor @ ((rows.to_centres @ self.factor).T @ whitening), whitening])
         change = gain @ (whitening.T @ (self.scale.apply(observed) - rows.means))
         return replace(
             self,
             levels=tuple(level.including(fields) for level in self.levels),
             centres=np.vstack([self.centres, rows.binned]),
-            codes=np.hstack([self.codes, rows.points.codes]),
-            weights=np.pad(self.weights, ((0, 0), (0, len(values)))) + change,
-            factor=np.hstack([np.pad(self.factor, ((0, len(values)), (0, 0))), gain]),
+            codes=np.hstack([self.codes, codes_of(self.levels, fields)]),
+            weights=np.pad(self.weights, ((0, 0), (0, count))) + change,
+            factor=np.hstack([np.pad(self.factor, ((0, count), (0, 0))), gain]),
         )

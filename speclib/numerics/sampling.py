@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from speclib.numerics.cholesky import inverse_factor
 from speclib.spectra import Floats, Ints, Mask
 
 
-def _learn(covariance: Floats, row: int) -> None:
-    """Condition on one row's value, in place."""
-    shared = covariance[row] / np.sqrt(max(covariance[row, row], 1e-300))
-    covariance -= np.outer(shared, shared)
+def _learn(covariance: Floats, rows: Ints) -> None:
+    """Condition on these rows' values, in place."""
+    shared = covariance[:, rows] @ inverse_factor(covariance[np.ix_(rows, rows)] + 1e-300 * np.eye(len(rows)))
+    covariance -= shared @ shared.T
 
 
 def most_informative(
@@ -30,8 +31,7 @@ def most_informative(
 
     def measure(rows: Ints) -> None:
         for covariance in covariances:
-            for row in rows:
-                _learn(covariance, row)
+            _learn(covariance, rows)
 
     measure(np.flatnonzero(known))
     variances = [remaining()]

@@ -88,7 +88,7 @@ def test_a_published_model_comes_in_and_shows_on_every_page(open_page, real_data
 def test_an_update_that_the_mean_matches_is_not_green(open_page, own_demo, monkeypatch):
     scores = {"nitrogen": {"rmse": 0.75, "r2": -0.5}}
     made = {"model_version": None, "metrics": scores, "baselines": {"nitrogen": {"uncorrected": {"rmse": 2.9}}}}
-    monkeypatch.setattr("speclib.app.forms.season.recalibrate", lambda *_: made | {"notes": []})
+    monkeypatch.setattr("speclib.app.forms.season.recalibrate", lambda *_: made | {"n_samples": 8, "notes": []})
     app = open_page(own_demo, "models", tab="New season", step="4. Update", campaign="simulated-vineyard")
     press(app, "Update")
     assert not app.success

@@ -71,7 +71,8 @@ def test_conditioning_in_two_steps_equals_one_and_finds_a_new_bias():
     fitted = AutoRegressor().fit(X.rows(slice(120)), y[:120], fields=fields[:120]).predictor_
 
     def told(model, rows):
-        return model.conditioned(X.values[rows], fields[rows], y[rows])
+        forecast = model.posterior(X.values[rows], fields[rows])
+        return model.conditioned(forecast, model.joint_covariance(forecast), fields[rows], y[rows])
 
     once, twice = told(fitted, slice(120, 126)), told(told(fitted, slice(120, 122)), slice(122, 126))
     found, again, before = (np.hstack(m.distribution(X.values[126:], fields[126:])) for m in (once, twice, fitted))

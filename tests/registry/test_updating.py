@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import speclib
 from speclib import InputError
 from speclib.cli.main import app
+from speclib.workflows.models import updating
 from tests.registry.leaves import add, coverage, leaves, on_another_instrument, rmse, write
 
 NEW = "dataset = 'new'"
@@ -104,7 +105,7 @@ def test_the_card_gives_both_claims(seasons):
     assert set(card["domain"]["tested_steps"]["nitrogen"]) == {"campaign", "season"}
 
 
-@pytest.mark.parametrize(("count", "slips"), [(4, {2: 3.0}), (10, {2: 0.1, 5: 0.1}), (30, {7: 3.0})])
+@pytest.mark.parametrize(("count", "slips"), [(6, {2: 3.0}), (10, {2: 0.1, 5: 0.1}), (30, {7: 3.0})])
 def test_a_mistyped_lab_value_is_named_and_not_learnt_from(library, count, slips):
     spectra, nitrogen = leaves(100, 7)
     add(library, "new", spectra, season="2024")
@@ -114,6 +115,53 @@ def test_a_mistyped_lab_value_is_named_and_not_learnt_from(library, count, slips
     assert note.count('"s') == len(slips) and all(f'"s{row}"' in note for row in slips)
     error = rmse(speclib.load_model("n/2", library).predict(where=NEW)["prediction"][count:], nitrogen[count:])
     assert error < 0.15 and found["expected_error"]["nitrogen"] == pytest.approx(error, rel=0.5)
+
+
+@pytest.mark.parametrize(
+    ("method", "count", "slips"),
+    [
+        ("update", 3, {1: 0.1}),
+        ("update", 3, {0: 0.1, 2: 0.1}),
+        ("update", 4, {2: 3.0}),
+        ("update", 5, {0: 0.1, 3: 3.0}),
+        ("slope-bias", 5, {3: 0.1}),
+        ("slope-bias", 15, {3: 0.1}),
+    ],
+)
+def test_a_slip_among_few_lab_values_is_refused_by_name(library, method, count, slips):
+    spectra, nitrogen = leaves(20, 7)
+    add(library, "new", spectra, season="2024")
+    measure(library, list(range(count)), nitrogen * [slips.get(row, 1) for row in range(20)])
+    with pytest.raises(InputError, match="typing slip") as refusal:
+        speclib.recalibrate(library, "n", NEW, method)
+    assert str(refusal.value).count('"s') == len(slips) and all(f'"s{row}"' in str(refusal.value) for row in slips)
+    assert speclib.load_model("n@latest", library).name == "n/1"
+
+
+@pytest.mark.parametrize(("method", "count"), [("update", 3), ("slope-bias", 5)])
+@pytest.mark.parametrize(("factor", "offset"), [(2.5, 0), (0.3, 0), (1, 3)])
+def test_a_shift_of_the_whole_campaign_is_no_slip(library, method, count, factor, offset):
+    spectra, nitrogen = leaves(20, 7)
+    add(library, "new", spectra, season="2024")
+    measure(library, list(range(count)), factor * nitrogen + offset)
+    found = speclib.recalibrate(library, "n", NEW, method, register=False)
+    assert found["n_samples"] == count and "not learnt from" not in " ".join(found["notes"])
+
+
+@pytest.mark.parametrize("most", [1000, 6])
+def test_each_value_is_scored_as_by_a_model_that_was_updated_with_the_others(library, monkeypatch, most):
+    """With more values than it conditions on, it takes every other one here."""
+    monkeypatch.setattr(updating, "MOST_CONDITIONED", most)
+    monkeypatch.setattr(updating, "OWN_FOLDS", 12)
+    monkeypatch.setattr(updating, "FEWEST_FOR_OWN", 99)
+    spectra, nitrogen = leaves(12, 7)
+    add(library, "new", spectra, nitrogen + 0.4, season="2024")
+    scored = speclib.read_run(library, speclib.recalibrate(library, "n/1", NEW)["run_id"]).predictions
+    for row in (2, 5):
+        others = [f"s{other}" for other in range(0, 12, 1 if most > 12 else 2) if other != row]
+        version = speclib.recalibrate(library, "n/1", f"{NEW} AND sample_id IN {tuple(others)}")["model_version"]
+        predicted = speclib.load_model(version, library).predict(where=NEW)["prediction"][row]
+        assert scored.filter(sample_id=f"s{row}")["predicted"].item() == pytest.approx(predicted, abs=1e-6)
 
 
 def test_fifteen_values_overrule_a_library_that_is_plainly_wrong(library):

@@ -15,6 +15,7 @@ from speclib.registry.lineage import tested_runs
 from speclib.spectra import Floats, Ints
 from speclib.validation.folds import group_folds
 from speclib.validation.metrics import metrics_of
+from speclib.workflows.models import slips
 from speclib.workflows.models.evidence import Adaptation, Evidence, gather, in_datasets
 from speclib.workflows.models.first_check import with_domain
 from speclib.workflows.models.verdicts import LEAST_R2
@@ -134,6 +135,9 @@ def _corrected(standards: _Standards, held_out: dict[str, Floats]) -> Model:
 def correct(loaded: LoadedModel, new: Evidence, where: str, method: str, at: int) -> Adaptation:
     """By `pds` or `slope-bias`; `auto` is `pds` where the samples allow it."""
     standards = _standards(loaded, new, where, method, at)
+    for target in filter(standards.measured, loaded.model.traits):
+        rows = np.flatnonzero(~np.isnan(standards.new.observed(target)[:, 0]))
+        slips.refuse(standards.new, target, slips.of_another_magnitude(standards.new, target, rows))
     held_out = _held_out(standards)
     if unmeasured := [target for target in loaded.units if not standards.measured(target)]:
         new.notes.append(f"For want of lab values, {', '.join(unmeasured)} is scored against the training instrument.")

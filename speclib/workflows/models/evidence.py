@@ -47,6 +47,22 @@ class Evidence:
             vars(part)["_answers"] = {name: values[rows] for name, values in self._answers.items()}
         return part
 
+    def sampled(self, count: int, kept: Mask) -> "Evidence":
+        """The `kept` rows, and at most this many of the others, at random."""
+        others = np.random.default_rng(0).permutation(np.flatnonzero(~kept))
+        return self.take(np.union1d(np.flatnonzero(kept), others[:count])) if len(others) > count else self
+
+    def measured(self, targets: Sequence[str]) -> Mask:
+        """Targets x rows: which have a lab value."""
+        return np.array([~np.isnan(self.observed(target)[:, 0]) for target in targets])
+
+    def with_ties(self, fields: pl.DataFrame) -> "Evidence":
+        """With fields that differ in `_seen` and `_group` alone, which change no answer."""
+        tied = replace(self, fields=fields)
+        if "_answers" in vars(self):
+            vars(tied)["_answers"] = self._answers
+        return tied
+
     def usable(self, where: str | None) -> "Evidence":
         """Without the rows that the model cannot take. Refused if none is left."""
         if len(self) and (refused := (self.doubts & int(UNUSABLE) != 0).any(axis=1)).any():

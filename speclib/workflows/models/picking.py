@@ -91,15 +91,19 @@ def _by_gain(scans: Evidence, targets: list[str], known: Mask, count: int) -> tu
     return chosen[:count], expected
 
 
-def _candidates(scans: Evidence, learnt: Mask, targets: list[str]) -> tuple[Evidence, Mask]:
+def _candidates(scans: Evidence, learnt: Mask, targets: list[str], where: str | None) -> tuple[Evidence, Mask]:
     """The rows that the model has yet to learn from, and which of them have their lab values already."""
-    scans = scans.take(~learnt)
-    if not len(scans):
+    if len(scans) and learnt.all():
         raise InputError("The model has learnt from all of these samples. Choose the new ones with --where.")
+    scans = scans.take(~learnt)
     if len(scans) > MOST_CANDIDATES:
         scans.notes.append(f"The choice was made among {MOST_CANDIDATES:,} of the {len(scans):,} rows, at random.")
-        scans = scans.take(np.sort(np.random.default_rng(0).permutation(len(scans))[:MOST_CANDIDATES]))
-    known = np.all([~np.isnan(scans.observed(target)[:, 0]) for target in targets], axis=0)
+        known = scans.measured(targets).all(axis=0)
+        # What is known already bears on every pick, so it stays unless it would crowd out the candidates.
+        known &= known.sum() <= MOST_CANDIDATES / 2
+        scans = scans.sampled(MOST_CANDIDATES - known.sum(), known)
+    scans = scans.usable(where)
+    known = scans.measured(targets).all(axis=0)
     if known.all():
         scans.notes.append("All of these samples have lab values already, and were picked as if none had.")
         return scans, ~known
@@ -157,9 +161,9 @@ def pick(
     if out:
         check_output(library.path, out)
     targets, runs = [trait] if trait else list(loaded.units), loaded.runs()
-    scans = gather([loaded], where, measured=False)[0].usable(where)
+    scans = gather([loaded], where, measured=False)[0]
     learnt = np.all([learnt_from(runs, scans.fields, target) for target in targets], axis=0)
-    scans, known = _candidates(scans, learnt, targets)
+    scans, known = _candidates(scans, learnt, targets, where)
     expected: dict[str, dict[int, float]] = {}
     if can_update(loaded.model):
         chosen, expected = _by_gain(scans, targets, known, count)

@@ -9,6 +9,7 @@ import numpy as np
 from speclib.arguments import checked
 from speclib.campaigns import campaign_labels
 from speclib.errors import InputError, unknown_name
+from speclib.experiments.answers import adapted_without_skill
 from speclib.jsonable import jsonable
 from speclib.library import Library
 from speclib.library.queries.records import SAMPLE
@@ -26,11 +27,18 @@ from speclib.workflows.models.unseen import with_repeats_seen
 from speclib.workflows.predict import LoadedModel, load_model
 
 METHODS = ("auto", "update", "slope-bias", "pds")
+MOST_UNMEASURED = 1000
+"""Scans without a lab value only show what their campaign looks like, and so many are enough for that."""
 
 
 def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
-    new = gather([loaded], where, measured=False, at=at)[0].usable(where)
-    new = replace(new, fields=with_repeats_seen([loaded], new))
+    [new] = gather([loaded], where, measured=False, at=at)
+    known = new.measured([*loaded.units])
+    # Without lab values, it is PDS that is wanted, and that needs every scan that has a twin.
+    if method != "pds" and known.sum(axis=1).min() >= FEWEST:
+        new = new.sampled(MOST_UNMEASURED, known.any(axis=0))
+    new = new.usable(where)
+    new = new.with_ties(with_repeats_seen([loaded], new))
     if method == "update" and not updating.can_update(loaded.model):
         raise InputError(
             f"{loaded.name} is not the default model of a number, which alone can be updated. "
@@ -62,7 +70,9 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
     rows = np.any([measured[target] for target in enough], axis=0)
     if known := sum(int(np.sum(measured[target] & ~fresh[target])) for target in enough):
         new.notes.append(f"The model knew {known} of these lab values already, and does not count them twice.")
-    campaign = gather([loaded], in_datasets(new.fields), measured=False, at=at)[0].usable(where)
+    [campaign] = gather([loaded], in_datasets(new.fields), measured=False, at=at)
+    campaign = updating.scans_like(new.take(rows), campaign)
+    campaign = campaign.sampled(MOST_UNMEASURED, campaign.measured(enough).any(axis=0)).usable(where)
     return updating.update(new.take(rows), {target: fresh[target][rows] for target in enough}, campaign)
 
 
@@ -73,20 +83,9 @@ def _scores(reference: Floats, predicted: Floats) -> dict[str, float]:
     )
 
 
-def _without_skill(adapted: Adaptation) -> list[str]:
-    """The numbers whose held-out errors are no smaller than those of their lab values' own mean."""
-    return [
-        target
-        for target, output in adapted.held_out.items()
-        if target in adapted.model.traits
-        and np.count_nonzero(~np.isnan(output + adapted.references[target])) >= FEWEST
-        and _scores(adapted.references[target], output)["r2"] <= 0
-    ]
-
-
-def _knowing_its_skill(adapted: Adaptation) -> Model:
+def _knowing_its_skill(adapted: Adaptation, failed: tuple[str, ...]) -> Model:
     """A correction serves the new conditions alone. An update answers for the campaigns that it added."""
-    model, failed = adapted.model, _without_skill(adapted)
+    model = adapted.model
     if adapted.method != "update":
         return replace(model, without_skill=tuple(dict.fromkeys([*model.without_skill, *failed])))
     trained = model.scopes[0].signature.campaigns if model.scopes[0].signature else ()
@@ -113,7 +112,9 @@ def _summary(loaded: LoadedModel, adapted: Adaptation, where: str, version: int)
     numbers = [target for target in metrics if target in new.model.traits]
     if worse := [t for t in numbers if metrics[t]["rmse"] > baselines[t]["uncorrected"]["rmse"]]:
         notes.append(f"The correction did not help {' or '.join(worse)}: {loaded.name} does as well on these samples.")
-    if failed := _without_skill(adapted):
+    counts = {t: int(np.sum(~np.isnan(adapted.held_out[t] + references[t]))) for t in numbers}
+    scored = {"n_samples": new.n_samples, "n_values": counts, "metrics": metrics}
+    if failed := adapted_without_skill(scored):
         notes.append(f"It does not beat the mean of these lab values for {' or '.join(failed)}, so it gives cautions.")
     return {
         "name": "recalibration",
@@ -121,10 +122,9 @@ def _summary(loaded: LoadedModel, adapted: Adaptation, where: str, version: int)
         "method": adapted.method,
         "where": where,
         "library_version": version,
-        "n_samples": new.n_samples,
+        **scored,
         "claim": f"samples where {condition_in_words(where)}, each held out of the correction",
         "units": loaded.units,
-        "metrics": metrics,
         "baselines": baselines,
         "expected_error": adapted.expected_error,
         "notes": notes,
@@ -188,6 +188,7 @@ def recalibrate(
     data, name = adapted.samples.as_study_data(library.id, version), parent.name if register else None
     with start_run(library, "recalibration", "recalibration", settings | {"at": version}, name) as tracked:
         table = adapted.samples.prediction_table(adapted.held_out, adapted.references)
-        tracked.log(RunRecord(jsonable(summary), flat, data, predictions=table), _knowing_its_skill(adapted))
+        adapted_model = _knowing_its_skill(adapted, adapted_without_skill(summary))
+        tracked.log(RunRecord(jsonable(summary), flat, data, predictions=table), adapted_model)
     summary["notes"] += tracked.notes
     return jsonable({"run_id": tracked.id, "model_version": tracked.model_version} | summary)

@@ -1,18 +1,18 @@
 """The update: condition the default model on a few lab values of a new campaign."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from speclib.campaigns import MEASUREMENT_FIELDS, campaign_labels
 from speclib.features import Features
-from speclib.fitted.process import CAMPAIGN, CULTIVAR, CampaignProcess, LocalUpdate, labels_of
+from speclib.fitted.process import CAMPAIGN, CULTIVAR, CampaignProcess, LocalUpdate, Posterior, labels_of
 from speclib.fitted.study_model import SubsetInputs
 from speclib.library.queries.records import SAMPLE
 from speclib.library.storage import frames
+from speclib.numerics.cholesky import inverse_factor
 from speclib.parallel import streamed
 from speclib.registry.inference.margins import NORMAL_90, Margin
 from speclib.registry.inference.model import Model
@@ -20,19 +20,16 @@ from speclib.registry.inference.scope import Scope, names_in
 from speclib.registry.inference.steps import field_steps
 from speclib.registry.runs import LoggedRun
 from speclib.spectra import Floats, Ints, Mask
-from speclib.validation.folds import codes, group_folds
+from speclib.validation.folds import Fold, codes, group_folds
+from speclib.workflows.models import slips
 from speclib.workflows.models.evidence import Adaptation, Evidence
+from speclib.workflows.models.slips import TRUST
 
 FEWEST = 3
 FEWEST_FOR_OWN, FEWEST_TO_BLEND = 10, 20
 """Groups. In between, a model of the new lab values alone counts only if it halves the library's squared error."""
 MOST_FOLDS, OWN_FOLDS = 20, 5
 MOST_CONDITIONED = 1000
-TRUST = 4.0
-"""The intervals that the study calibrated weigh as much as this many new lab values."""
-MOST_SLIPS = 10
-OUTLYING = 5.0
-"""Standard deviations from what the library and the other new values say of a sample."""
 
 
 def can_update(model: Model) -> bool:
@@ -70,56 +67,75 @@ class _LabValues:
     believed: Mask
     """All but those that look like slips, which are scored and not learnt from."""
 
-    def held_out(self, fit: Callable[[Ints], CampaignProcess], most_folds: int) -> Floats:
-        """Each row's mean, then its deviation, by a process that was fitted without its fold."""
-        folds = group_folds(self.groups, min(most_folds, len(np.unique(self.groups))))
-        parts = streamed(lambda fold: self.predicted(fit(fold.train), fold.test), folds)
-        found = np.empty((2, len(self.observed)))
-        for fold, part in zip(folds, parts, strict=True):
-            found[:, fold.test] = part
-        return found
-
-    def conditioned(self, process: CampaignProcess, rows: Ints) -> CampaignProcess:
-        rows = rows[(self.fresh & self.believed)[rows]]
-        rows = rows[:: max(1, -(-len(rows) // MOST_CONDITIONED))]
-        return (
-            process.conditioned(self.inputs.values[rows], self.fields[rows], self.observed[rows])
-            if len(rows)
-            else process
-        )
+    def folds(self, most: int) -> list[Fold]:
+        return group_folds(self.groups, min(most, len(np.unique(self.groups))))
 
     def alone(self, rows: Ints) -> CampaignProcess:
+        """A model of these rows and no others."""
         from speclib.models.process import fit_process
 
         rows = rows[self.believed[rows]]
         return fit_process(self.inputs.rows(rows), self.observed[rows], codes(self.groups[rows]), self.fields[rows], 0)
 
-    def predicted(self, process: CampaignProcess, rows: Ints) -> Floats:
-        """The rows' means, then their deviations."""
-        return np.hstack(process.distribution(self.inputs.values[rows], self.fields[rows])).T
+    def held_out_alone(self) -> Floats:
+        """Each row's prediction by a model of the other folds alone."""
+
+        def predicted(fold: Fold) -> Floats:
+            return self.alone(fold.train).means(self.inputs.values[fold.test], self.fields[fold.test])[:, 0]
+
+        folds, found = self.folds(OWN_FOLDS), np.empty(len(self.observed))
+        found[np.concatenate([fold.test for fold in folds])] = np.concatenate(list(streamed(predicted, folds)))
+        return found
 
 
-def _believed(process: CampaignProcess, new: _LabValues, factor: float) -> Mask:
-    """Without the few lab values that neither the library nor the others can explain, however those scatter."""
-    believed, rows = new.believed.copy(), np.flatnonzero(new.fresh)[:MOST_CONDITIONED]
-    posterior = process.posterior(new.inputs.values[rows], new.fields[rows])
-    errors = process.scale.apply(new.observed[rows]) - posterior.means
-    precision = np.linalg.inv(process.joint_covariance(posterior)) * (NORMAL_90 / factor) ** 2
-    most, slips = min(max(len(rows) >= FEWEST, len(rows) // 5), MOST_SLIPS), 0
-    taken_out: list[int] = []
-    while len(taken_out) < most:
-        # Each value's squared z-score given the others. One slip can hide another, so the search goes on past a miss.
-        squares = (precision @ errors) ** 2 / np.diag(precision)
-        worst = int(squares.argmax())
-        scatter = (TRUST + errors @ precision @ errors - squares[worst]) / (TRUST + len(errors) - 1)
-        taken_out.append(rows[worst])
-        if squares[worst] > OUTLYING**2 * max(scatter, 1):
-            slips = len(taken_out)
-        others = np.arange(len(errors)) != worst
-        precision = precision - np.outer(precision[worst], precision[worst]) / precision[worst, worst]
-        precision, errors, rows = precision[np.ix_(others, others)], errors[others], rows[others]
-    believed[taken_out[:slips]] = False
-    return believed
+@dataclass(frozen=True, eq=False)
+class _Forecast:
+    """What a process expects of the fresh lab values together, or of a sample of them where they are many."""
+
+    process: CampaignProcess
+    rows: Ints
+    posterior: Posterior
+    covariance: Floats
+
+    @classmethod
+    def of(cls, process: CampaignProcess, new: _LabValues) -> "_Forecast":
+        rows = np.flatnonzero(new.fresh)
+        rows = rows[np.linspace(0, len(rows), min(len(rows), MOST_CONDITIONED), endpoint=False, dtype=int)]
+        posterior = process.posterior(new.inputs.values[rows], new.fields[rows])
+        return cls(process, rows, posterior, process.joint_covariance(posterior))
+
+    def unlikely(self, new: _LabValues, factor: float) -> tuple[Ints, Mask]:
+        """The rows whose values look like slips, and which of those are gross."""
+        whitening = inverse_factor(self.covariance) * NORMAL_90 / factor
+        found, gross = slips.unlikely(
+            new.observed[self.rows], self.process.scale, self.posterior.means, whitening @ whitening.T
+        )
+        return self.rows[found], gross
+
+    def _told(self, new: _LabValues, rows: Ints) -> Ints:
+        return np.flatnonzero(np.isin(self.rows, rows) & new.believed[self.rows])
+
+    def conditioned(self, new: _LabValues, rows: Ints) -> CampaignProcess:
+        told = self._told(new, rows)
+        joint, rows = self.covariance[np.ix_(told, told)], self.rows[told]
+        process = self.process.conditioned(self.posterior.take(told), joint, new.fields[rows], new.observed[rows])
+        return replace(process, updates=())
+
+    def held_out(self, new: _LabValues) -> Floats:
+        """Each fresh row's mean, then its deviation, given the lab values of the other folds."""
+        scale, found = self.process.scale, np.full((2, len(new.observed)), np.nan)
+        errors = scale.apply(new.observed[self.rows]) - self.posterior.means
+        for train, test in new.folds(OWN_FOLDS if len(new.observed) > MOST_CONDITIONED / 5 else MOST_FOLDS):
+            told, asked = self._told(new, train), np.flatnonzero(np.isin(self.rows, test))
+            whitening = inverse_factor(self.covariance[np.ix_(told, told)])
+            explained = self.covariance[np.ix_(asked, told)] @ whitening
+            means = scale.invert(self.posterior.means[asked] + explained @ (errors[told] @ whitening))
+            variances = self.covariance[asked, asked] - np.vecdot(explained, explained)
+            found[:, self.rows[asked]] = means, np.sqrt(variances) * scale.slope(means)
+            if len(others := np.setdiff1d(test[new.fresh[test]], self.rows)):
+                process = self.conditioned(new, train)
+                found[:, others] = np.hstack(process.distribution(new.inputs.values[others], new.fields[others])).T
+        return found
 
 
 def _labels(process: CampaignProcess, fields: pl.DataFrame) -> dict[str, tuple[str, ...]]:
@@ -141,15 +157,14 @@ def _own_share(library: Floats, own: Floats, observed: Floats, groups: int) -> f
     return float(np.clip(share * share**2 / (share**2 + variance + 1e-300), 0, 1))
 
 
-def _updated(process: CampaignProcess, new: _LabValues, factor: float) -> tuple[CampaignProcess, Floats, Floats]:
-    """The process with these lab values, and each row's held-out mean and deviation."""
-    labels, everything = _labels(process, new.fields), np.arange(len(new.observed))
-    kept = tuple(update for update in process.updates if update.labels != labels)
-    plain, measured = replace(process, updates=()), len(np.unique(new.groups[new.believed]))
+def _updated(forecast: _Forecast, new: _LabValues, factor: float) -> tuple[CampaignProcess, Floats, Floats]:
+    """The process with these lab values, and each fresh row's held-out mean and deviation."""
+    labels, everything = _labels(forecast.process, new.fields), np.arange(len(new.observed))
+    kept = tuple(update for update in forecast.process.updates if update.labels != labels)
+    measured = len(np.unique(new.groups[new.believed]))
     has_own, tested = measured >= FEWEST_FOR_OWN, new.fresh & new.believed
-    most = OWN_FOLDS if len(everything) > MOST_CONDITIONED / 5 else MOST_FOLDS
-    means, deviations = new.held_out(partial(new.conditioned, plain), most)
-    own = new.held_out(new.alone, OWN_FOLDS)[0] if has_own else np.zeros(len(everything))
+    means, deviations = forecast.held_out(new)
+    own = new.held_out_alone() if has_own else np.zeros(len(everything))
     share = _own_share(means[tested], own[tested], new.observed[tested], measured) if has_own else 0.0
     means += share * (own - means)
     squares = ((means - new.observed) / (deviations * factor / NORMAL_90)) ** 2
@@ -160,7 +175,7 @@ def _updated(process: CampaignProcess, new: _LabValues, factor: float) -> tuple[
     # The two degrees of freedom that are taken off allow for how unsure this ratio is itself.
     widening = float(np.sqrt((TRUST + groups * squares[tested].mean()) / (TRUST + groups - 2)))
     update = LocalUpdate(labels, widening, new.alone(everything) if share else None, share)
-    return replace(new.conditioned(plain, everything), updates=(*kept, update)), means, deviations * widening
+    return replace(forecast.conditioned(new, everything), updates=(*kept, update)), means, deviations * widening
 
 
 def _lab_values(new: Evidence, part: SubsetInputs, fresh: Mask) -> tuple[Ints, _LabValues]:
@@ -182,7 +197,7 @@ def _steps(new: Evidence, target: str, predicted: Floats, deviations: Floats) ->
     return field_steps([tested], subjects, pl.Series(~np.isnan(observed)))
 
 
-def _like(new: Evidence, campaign: Evidence) -> Evidence:
+def scans_like(new: Evidence, campaign: Evidence) -> Evidence:
     """The scans of the new rows' campaigns and, if they have only one, of their cultivar."""
     scans = campaign.take(campaign_labels(campaign.fields).is_in(campaign_labels(new.fields).implode()).to_numpy())
     if (cultivars := labels_of(CULTIVAR, new.fields)).n_unique() == 1:
@@ -196,21 +211,24 @@ def _scope(new: Evidence, scans: Evidence, unmeasured: tuple[str, ...]) -> Scope
     return replace(scope, names=names_in(new.fields), updated=True, unmeasured=unmeasured)
 
 
-def _slips(new: Evidence, rows: Ints, target: str) -> str:
-    values = zip(new.fields["sample_id"][rows], new.observed(target)[rows, 0], strict=True)
-    named = ", ".join(f'{value:g} for "{sample}"' for sample, value in values)
-    return (
-        f"Too far from what the library and the other lab values say, and so scored but not learnt from: {target} "
-        f"{named}. If that is a slip, correct it with speclib edit and recalibrate the same version again."
-    )
+def _believed(new: Evidence, target: str, rows: Ints, values: _LabValues, forecast: _Forecast, factor: float) -> Mask:
+    """All but the slips, which are named. Among few values, a gross one is refused."""
+    odd, gross = forecast.unlikely(values, factor)
+    if len(np.unique(values.groups[values.fresh])) <= slips.FEW:
+        far = slips.of_another_magnitude(new, target, rows[values.fresh])
+        # Where most of the values are slips, it is the true ones that the others cannot explain.
+        slips.refuse(new, target, far if 2 * len(far) >= values.fresh.sum() else np.union1d(far, rows[odd[gross]]))
+    if len(odd):
+        new.notes.append(slips.note(new, target, rows[np.sort(odd)]))
+    return ~np.isin(np.arange(len(rows)), odd)
 
 
 def _outlook(model: Model, campaign: Evidence, targets: Sequence[str]) -> dict[str, float]:
     """The error that the model's intervals imply for the campaign's samples that have no lab value."""
     scans, errors = replace(campaign, model=model), {}
     for target in targets:
-        widths = scans.half_widths(target)[np.isnan(scans.observed(target)[:, 0])]
-        if np.isfinite(widths).any():
+        unmeasured = np.isnan(scans.observed(target)[:, 0])
+        if unmeasured.any() and np.isfinite(widths := scans.half_widths(target)[unmeasured]).any():
             errors[target] = float(np.sqrt(np.nanmean(widths**2)) / NORMAL_90)
     return errors
 
@@ -218,28 +236,28 @@ def _outlook(model: Model, campaign: Evidence, targets: Sequence[str]) -> dict[s
 def update(new: Evidence, fresh: dict[str, Mask], campaign: Evidence) -> Adaptation:
     """Condition the targets in `fresh` on those rows. The others it knows, and they only inform a model of their own.
 
-    `campaign` has all the scans of these rows' campaigns, measured or not, by which it will be recognised.
+    `campaign` has the `scans_like` these rows, measured or not, by which their campaigns will be recognised.
     """
-    model, campaign = new.model, _like(new, campaign)
+    model = new.model
     calibrations = {subset: dict(by_target) for subset, by_target in model.core.calibrations.items()}
     held_out, deviations = ({target: np.full(len(new), np.nan) for target in fresh} for _ in range(2))
+    believed = {target: np.ones(len(new), bool) for target in model.traits}
     for part in model.core.parts(model.features(new.values), new.fields):
         if part.target not in fresh:
             continue
         (rows, values), trait = _lab_values(new, part, fresh[part.target]), model.traits[part.target]
         if values.fresh.any() and isinstance(process := part.model.predictor, CampaignProcess):
-            factor = trait.factors.get(part.subset, NORMAL_90)
-            values = replace(values, believed=_believed(process, values, factor))
-            if not values.believed.all():
-                new.notes.append(_slips(new, rows[~values.believed], part.target))
-            process, means, spread = _updated(process, values, factor)
+            factor, forecast = trait.factors.get(part.subset, NORMAL_90), _Forecast.of(process, values)
+            values = replace(values, believed=_believed(new, part.target, rows, values, forecast, factor))
+            believed[part.target][rows[~values.believed]] = False
+            process, means, spread = _updated(forecast, values, factor)
             calibrations[part.subset][part.target] = replace(part.model, predictor=process)
             held_out[part.target][rows], deviations[part.target][rows] = trait.slope * means + trait.bias, spread
     held_out = {target: np.where(fresh[target], values, np.nan) for target, values in held_out.items()}
     updated = replace(
         model,
         core=replace(model.core, calibrations=calibrations),
-        traits={target: trait.including(new.observed(target)[:, 0]) for target, trait in model.traits.items()},
+        traits={t: trait.including(new.observed(t)[believed[t], 0]) for t, trait in model.traits.items()},
         steps=model.steps | {t: _steps(new, t, held_out[t], deviations[t]) | model.steps.get(t, {}) for t in fresh},
         scopes=(*model.scopes, _scope(new, campaign, tuple(t for t in model.traits if t not in fresh))),
     )

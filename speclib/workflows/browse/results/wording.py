@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from speclib.experiments.answers import answer, describe_scores
+from speclib.experiments.answers import adapted_without_skill, answer, describe_scores
 from speclib.wording import counted, listed
 
 VERDICTS = {
@@ -30,12 +30,11 @@ PAIR_SCORES = {
 }
 
 
-def no_better_than_mean(metrics: Mapping[str, Mapping[str, Any]]) -> list[str]:
+def no_better_than_mean(summary: Mapping[str, Any]) -> list[str]:
     """A sentence for each trait in which an adapted model errs as much as its lab values' own mean does."""
     return [
         f"The mean of their {target.replace('_', ' ')} does as well, so the model is not shown to tell samples apart."
-        for target, scores in metrics.items()
-        if scores.get("r2") is not None and scores["r2"] <= 0
+        for target in adapted_without_skill(summary)
     ]
 
 
@@ -46,7 +45,7 @@ def describe_model(summary: Mapping[str, Any]) -> str:
     if parent := summary.get("recalibrated_from"):
         scores = " ".join(describe_scores(summary, target) for target in summary["metrics"])
         tested = f"That is on the {counted(summary['n_samples'], 'sample')} that adapted {parent}, each held out."
-        return " ".join([scores, tested, *no_better_than_mean(summary["metrics"])])
+        return " ".join([scores, tested, *no_better_than_mean(summary)])
     return "\n".join(text for target in summary["metrics"] for text in answer(summary, target))
 
 

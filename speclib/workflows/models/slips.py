@@ -1,0 +1,100 @@
+"""Lab values that were mistyped, or given in another unit. A shift of a whole campaign is no slip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from speclib.errors import InputError
+from speclib.fitted.power import PowerScale
+from speclib.spectra import Floats, Ints, Mask
+from speclib.workflows.models.evidence import Evidence
+
+FEW = 5
+"""With no more independent samples than this, a slip leaves too few to learn from and to test on."""
+MOST_SLIPS = 10
+OUTLYING = 5.0
+"""Standard deviations from what the library and the other new values say of a sample."""
+TRUST = 4.0
+"""The intervals that the study calibrated weigh as much as this many new lab values."""
+GROSS, OTHER_MAGNITUDE = 2.0, 5.0
+"""Factors between a value and what was expected of it."""
+NEAR_ZERO = 0.01
+"""Of the largest training value. A trait that goes as low as this can truly be many times smaller still."""
+
+
+def _outliers(errors: Floats, precision: Floats) -> Ints:
+    """The few errors that the others cannot explain, however those scatter."""
+    rows, slips = np.arange(len(errors)), 0
+    most = min(max(min(len(rows) // 2, 2), len(rows) // 5), MOST_SLIPS) if len(rows) > 2 else 0
+    taken_out: list[int] = []
+    while len(taken_out) < most:
+        # Each value's squared z-score given the others. One slip can hide another, so the search goes on past a miss.
+        squares = (precision @ errors) ** 2 / np.diag(precision)
+        worst = int(squares.argmax())
+        scatter = (TRUST + errors @ precision @ errors - squares[worst]) / (TRUST + len(errors) - 1)
+        taken_out.append(rows[worst])
+        if squares[worst] > OUTLYING**2 * max(scatter, 1):
+            slips = len(taken_out)
+        others = np.arange(len(errors)) != worst
+        precision = precision - np.outer(precision[worst], precision[worst]) / precision[worst, worst]
+        precision, errors, rows = precision[np.ix_(others, others)], errors[others], rows[others]
+    return np.array(taken_out[:slips], int)
+
+
+def unlikely(observed: Floats, scale: PowerScale, means: Floats, precision: Floats) -> tuple[Ints, Mask]:
+    """The values that a joint forecast on the model's scale rules out, and which of those are grossly off.
+
+    The values are also tried without their common factor, which may be the new lab's.
+    """
+    predicted, found = scale.invert(means), []
+    ratios = [value / guess for value, guess in zip(observed, predicted, strict=True) if min(value, guess) > 0]
+    for factor in (1.0, np.exp(np.median(np.log(ratios or [1.0])))):
+        values = observed / factor
+        # Below its range the scale is a straight line, on which a tenth of a value is hardly further off than half.
+        extended = replace(scale, low=min(scale.low, values.min())) if values.min() > 0 else scale
+        errors = extended.apply(values) - means
+        rows = _outliers(errors, precision)
+        unexplained = np.linalg.solve(precision[np.ix_(rows, rows)], precision[rows] @ errors)
+        expected = scale.invert((means + errors)[rows] - unexplained)
+        found.append((rows, (values[rows] > GROSS * expected) | (values[rows] < expected / GROSS)))
+    return min(found, key=lambda one: len(one[0]))
+
+
+def of_another_magnitude(new: Evidence, target: str, rows: Ints) -> Ints:
+    """Of these measured rows, those outside the training range and many times the others, for no cause in their scans.
+
+    It needs no forecast of the errors, so it serves any model, and one that is very unsure of a new campaign.
+    """
+    observed, (low, high) = new.observed(target)[rows, 0], new.model.traits[target].trained
+    usual = (observed >= low) & (observed <= high)
+    if not usual.any() or low < 0 or not np.median(observed[usual]) > 0:
+        return rows[:0]
+    ratios = observed / np.maximum(new.predicted(target)[rows, 0], max(low, NEAR_ZERO * high))
+    times = np.array([values / np.median(values[usual]) for values in (observed, ratios)])
+    above = (observed > high) & (times.min(axis=0) > OTHER_MAGNITUDE)
+    below = (observed < low) & (times.max(axis=0) < 1 / OTHER_MAGNITUDE) & (low > NEAR_ZERO * high)
+    found = rows[above | below]
+    # Where many values are, it is the campaign that differs.
+    return found if len(found) <= max(len(rows) // 5, FEW - 1) else rows[:0]
+
+
+def _named(new: Evidence, target: str, rows: Ints) -> str:
+    values = zip(new.fields["sample_id"][rows], new.observed(target)[rows, 0], strict=True)
+    return f"{target} " + ", ".join(f'{value:g} for "{sample}"' for sample, value in values)
+
+
+def refuse(new: Evidence, target: str, rows: Ints) -> None:
+    """Refuse these rows' values, if there are any."""
+    if len(rows):
+        raise InputError(
+            f"Too far from what the model and the other lab values say: {_named(new, target, rows)}. "
+            "If that is a typing slip or another unit, correct it with speclib edit. Else leave it out with --where."
+        )
+
+
+def note(new: Evidence, target: str, rows: Ints) -> str:
+    return (
+        "Too far from what the library and the other lab values say, and so scored but not learnt from: "
+        f"{_named(new, target, rows)}. If that is a slip, correct it with speclib edit and recalibrate the same "
+        "version again."
+    )
