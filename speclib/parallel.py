@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 Map = Callable[[Callable[[Any, Any], Any], Sequence[Any]], Iterator[Any]]
 
 CLUSTER_TIMEOUT_S = 5
+REUSED_BYTES = 30_000_000
 MOST_STREAMED = 4
 """Each block under way takes memory."""
 
@@ -70,6 +71,9 @@ class Workers:
 
                 yield on_cluster
             return
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands them back to the
+        # system, and a search that makes thousands of middling arrays spends half of its time asking for them again.
+        bytes(REUSED_BYTES)
         pool = ThreadPoolExecutor(self.threads)
 
         def here(function: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:

@@ -9,6 +9,8 @@ from speclib.spectra import Floats, Ints
 from speclib.validation.folds import Split
 from speclib.validation.metrics import kappa, row_losses
 
+WIDEST_KEPT = 150
+"""Far fewer sets are scored here than in a search, too few to repay the cross-products of more bands than this."""
 MOST_VALUES_KEPT = 1_000_000
 """A fold's models hold two copies of its rows, so those of a larger table are made anew when needed."""
 
@@ -51,7 +53,8 @@ class HeldOut:
         X, train = self.tables[fold], self.folds[fold].train
         if fold in self._kept:
             return self._kept[fold]
-        models = SubsetModels(X[train], self.Y[train], [inner.test for inner in self.splits[fold].inner_positions()])
+        tests = [inner.test for inner in self.splits[fold].inner_positions()]
+        models = SubsetModels(X[train], self.Y[train], tests, widest_kept=WIDEST_KEPT)
         if X.size <= MOST_VALUES_KEPT:
             self._kept[fold] = models
         return models

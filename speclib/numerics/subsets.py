@@ -96,8 +96,15 @@ class SubsetModels:
     An error is a pooled mean squared error over the responses' variance: 1 - R² for one response.
     """
 
-    def __init__(self, X: Floats, Y: Floats, held_out: Sequence[Ints], components: int = MOST_COMPONENTS) -> None:
-        self.held_out = held_out
+    def __init__(
+        self,
+        X: Floats,
+        Y: Floats,
+        held_out: Sequence[Ints],
+        components: int = MOST_COMPONENTS,
+        widest_kept: int = WIDEST_KEPT,
+    ) -> None:
+        self.held_out, self._keeps_whole = held_out, X.shape[1] <= widest_kept
         self.components = max(1, min(components, len(X) - max(map(len, held_out)) - 1))
         self._centre, self._mean, self._spread = X.mean(axis=0), Y.mean(axis=0), Y.std(axis=0)
         self.X, self.Y = X - self._centre, standardised(Y)
@@ -119,7 +126,7 @@ class SubsetModels:
         columns = np.hstack([np.where(subsets < 0, bands + responses, subsets), rest])
         size = columns.shape[1] * max(len(self._blocks) * columns.shape[1] * responses, len(self.held_out[0]))
         for batch in np.array_split(columns, min(len(columns), 1 + len(columns) * size // VALUES_AT_ONCE)):
-            if bands <= WIDEST_KEPT:
+            if self._keeps_whole:
                 flat = batch[:, :, None] * self._whole.shape[-1] + batch[:, None]
                 training, held_out = self._whole.reshape(*self._whole.shape[:2], -1).take(flat, axis=2).swapaxes(1, 2)
                 yield training, held_out

@@ -16,7 +16,7 @@ from speclib.registry.runs import IMPORT, LoggedRun, find_run, logged_runs
 from speclib.registry.storage.files import first_check_in
 from speclib.registry.store import Store
 from speclib.registry.versions import versions
-from speclib.schemas.tables import SAMPLE_FIELDS, SENTINEL_BANDS, SERIES
+from speclib.schemas.tables import SAMPLE_FIELDS, SENTINEL_BANDS, SERIES, TABLES
 
 TIES = (*SAMPLE, "site", "plant_id", "pool_id", "_digest", "season")
 MOST_NAMED = 10
@@ -123,11 +123,21 @@ def _changes(library: Library, run: LoggedRun) -> Iterator[tuple[str, pl.DataFra
         yield "series corrected", old.join(new, on=[*SERIES.key, *SENTINEL_BANDS], how="anti", nulls_equal=True)
 
 
+def _is_untouched(library: Library, run: LoggedRun) -> bool:
+    """Whether the catalog alone shows that the run's datasets are as they were, as after another season's import."""
+    datasets, sides = (
+        run.samples["dataset"].unique().to_list(),
+        (library.snapshot(run.settings["at"]), library.snapshot()),
+    )
+    then, now = ({part.id for table in TABLES.values() for part in side.parts(table, datasets)} for side in sides)
+    return then == now and sides[0].traits == sides[1].traits
+
+
 def changes_since(library: Library, run: LoggedRun) -> list[dict[str, Any]]:
     """Each kind of change to a run's data since it ran, with the number of samples and the first of their ids."""
     if run.tag("library_id") != library.id or int(run.tag("library_version") or 0) >= library.version:
         return []
-    if run.tag("kind") == IMPORT:
+    if run.tag("kind") == IMPORT or _is_untouched(library, run):
         return []
     found, named = [], pl.DataFrame(schema=dict.fromkeys(SAMPLE, pl.String))
     for change, rows in _changes(library, run):

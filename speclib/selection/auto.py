@@ -178,8 +178,11 @@ class AutoSelector(Selector):
             values = codes(fields[self.across].to_numpy().astype(str))
         regressions = []
         for value in range(values.max() + 1):
-            known, pattern = np.unique(~np.isnan(Y.T) & (values == value), axis=0, return_inverse=True)
-            regressions += [Regression(np.flatnonzero(k), np.flatnonzero(pattern == n)) for n, k in enumerate(known)]
+            known = ~np.isnan(Y.T) & (values == value)
+            patterns = [rows.tobytes() for rows in known]
+            for pattern in sorted(set(patterns)):
+                responses = np.flatnonzero([each == pattern for each in patterns])
+                regressions.append(Regression(np.flatnonzero(known[responses[0]]), responses))
         return [regression for regression in regressions if len(regression.rows)]
 
     def _products(

@@ -1,12 +1,13 @@
 """The cultivars, seasons or scales that a transfer test compares."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from speclib.errors import InputError, unknown_name
 from speclib.experiments.design import check_target, classes_of
+from speclib.experiments.transfer.band_sets import BandSet
 from speclib.experiments.transfer.settings import Transfer
 from speclib.features import Features
 from speclib.library import StudyData
@@ -30,6 +31,13 @@ class Population:
     Y: Floats
     folds: list[Fold]
     """Its folds as a target."""
+    _read: dict[BandSet, Features] = field(default_factory=dict, init=False)
+
+    def read(self, bands: BandSet) -> Features:
+        """Its spectra in these bands, worked out once for all the sources that it is part of."""
+        if bands not in self._read:
+            self._read[bands] = bands.read(self.X)
+        return self._read[bands]
 
     def shared_bands(self, others: Iterable["Population"]) -> Mask:
         """Its measured bands that the others cover too, and a close neighbour to interpolate their end bands from."""

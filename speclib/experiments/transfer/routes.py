@@ -73,9 +73,9 @@ class Router:
         whole = [self.populations[name] for name in names]
         if self.given:
             return whole
-        cut = []
+        cut, one_a_grid = [], {population.data.features.names: population for population in whole}.values()
         for population in whole:
-            bands = population.shared_bands(whole)
+            bands = population.shared_bands(one_a_grid)
             if bands.sum() < min(2, len(bands)):
                 return []
             key = population.name, bands.tobytes()

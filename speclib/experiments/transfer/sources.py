@@ -40,7 +40,7 @@ class Source:
         return sum(member.data.n_samples for member in self.members)
 
     def rows(self) -> Rows:
-        tables = [self.bands.read(member.X) for member in self.members]
+        tables = [member.read(self.bands) for member in self.members]
         fields = [member.data.samples.with_columns(pl.lit(member.name).alias(POPULATION)) for member in self.members]
         return Rows(
             Features(np.vstack([table.values for table in tables]), tables[0].names),

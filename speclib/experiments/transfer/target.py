@@ -61,7 +61,7 @@ class TargetTest:
     def table(self, bands: BandSet) -> tuple[Rows, HeldOut]:
         """The target in these bands; 0 in one that it lacks."""
         if bands not in self._tables:
-            read = bands.read(self.target.X)
+            read = self.target.read(bands)
             X = Features(np.nan_to_num(read.values), read.names)
             self._tables[bands] = Rows(X, self.target.Y, self.target.data.groups, self.fields), self._held_out(X)
         return self._tables[bands]
