@@ -48,6 +48,12 @@ def pls_resampled(X: Floats, y: Floats, counts: Floats, components: int) -> tupl
     return (scores[..., n + 1 :] - scores[..., n, None]) * loadings, loadings[..., 0] ** 2
 
 
+def vip_of(rotations: Floats, explained: Floats) -> Floats:
+    """VIP scores, from each component's rotation (components x bands) and the sum of squares that it explains."""
+    weights = np.linalg.qr(rotations.T)[0]
+    return np.sqrt(len(weights) * weights**2 @ explained / max(explained.sum(), 1e-300))
+
+
 def pls_cross_predict(X: Floats, Y: Floats, folds: Folds, components: int) -> list[Floats]:
     """For each (train, test) fold, predictions (components, test rows, responses)."""
     return pls_cross_validate(X, Y, folds, components)[0]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from speclib.features import Features, wavelengths_of
-from speclib.numerics.pls import pls_fit
+from speclib.numerics.pls import pls_fit, vip_of
 from speclib.numerics.subsets import spaced
 from speclib.selection.base import Selector, inner_models
 from speclib.spectra import Floats, Ints
@@ -19,12 +19,6 @@ def vip_scores(X: Floats, Y: Floats, components: int) -> Floats:
     # A component's step in the coefficients points along its rotation, and the weights are those made orthonormal.
     rotations = steps[np.arange(components), :, np.abs(steps).sum(axis=1).argmax(axis=1)]
     return vip_of(rotations, explained)
-
-
-def vip_of(rotations: Floats, explained: Floats) -> Floats:
-    """From each component's rotation (components x bands) and the sum of squares that it explains."""
-    weights = np.linalg.qr(rotations.T)[0]
-    return np.sqrt(len(weights) * weights**2 @ explained / max(explained.sum(), 1e-300))
 
 
 class VIP(Selector):

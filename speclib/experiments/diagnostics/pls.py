@@ -9,10 +9,9 @@ from speclib.charts.models import by_wavelength, error_by_components
 from speclib.experiments.arms import Arm
 from speclib.experiments.outcome import Outcome
 from speclib.models.linear.pls import PLSCV
-from speclib.numerics.pls import pls_resampled
+from speclib.numerics.pls import pls_resampled, vip_of
 from speclib.parallel import Workers
 from speclib.registry.record import Finding
-from speclib.selection.vip import vip_of
 from speclib.spectra import Floats, Ints
 from speclib.validation.folds import codes
 from speclib.wording import counted, with_unit

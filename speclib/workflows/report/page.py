@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -88,11 +89,19 @@ class Figure:
         return vl_convert.vegalite_to_pdf(self.specification, config=STYLE, allowed_base_urls=[])
 
 
+def _figure_html(figure: Figure, title: str, caption: str) -> str:
+    source = f"data:image/svg+xml;base64,{base64.b64encode(figure.svg).decode()}"
+    return f'<figure><img alt="{escape(title)}" src="{source}"><figcaption>{caption}</figcaption></figure>'
+
+
 @dataclass(eq=False)
 class Page:
+    """Its figures are drawn on a thread of their own, while the rest is worked out."""
+
     title: str
-    parts: list[str] = field(default_factory=list)
+    parts: list[str | Future[str]] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
+    _drawing: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def heading(self, text: str, level: int = 2) -> None:
         self.parts.append(_tag(f"h{level}", text))
@@ -125,11 +134,9 @@ class Page:
             data = pl.DataFrame(max(chart.get("datasets", {}).values(), key=len, default=[]), infer_schema_length=None)
         self.figures.append(figure := Figure(f"{len(self.figures) + 1:02}-{finding.name}", chart, data))
         title = finding.title if finding.title.endswith("?") else f"{finding.title}."
-        self.parts.append(
-            f'<figure><img alt="{escape(finding.title)}" src="data:image/svg+xml;base64,'
-            f'{base64.b64encode(figure.svg).decode()}"><figcaption>'
-            f"{_tag('strong', f'Figure {len(self.figures)}. {title}')} {escape(finding.text)}</figcaption></figure>"
-        )
+        caption = f"{_tag('strong', f'Figure {len(self.figures)}. {title}')} {escape(finding.text)}"
+        self.parts.append(self._drawing.submit(_figure_html, figure, finding.title, caption))
 
     def html(self) -> str:
-        return PAGE.format(title=escape(self.title), body="\n".join(self.parts))
+        body = "\n".join(part if isinstance(part, str) else part.result() for part in self.parts)
+        return PAGE.format(title=escape(self.title), body=body)
