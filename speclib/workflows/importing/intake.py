@@ -48,7 +48,7 @@ class ParsedBlock:
         return pl.lit(self.block.source.sha256[:12]) if self.plan.numbered else None
 
 
-def _lab_values(rows: ParsedBlock, frame: pl.DataFrame) -> pl.DataFrame | None:
+def _lab_values(rows: ParsedBlock, frame: pl.DataFrame, with_empty: bool) -> pl.DataFrame | None:
     if not rows.lab_values:
         return None
     # In a table of scans, a replicate is a further scan and not a further analysis.
@@ -56,8 +56,7 @@ def _lab_values(rows: ParsedBlock, frame: pl.DataFrame) -> pl.DataFrame | None:
     own += ["replicate"] if rows.block.source.layout == NO_SPECTRA else []
     about = frame.select(name for name in own if name in frame).rename({"lab_date": "date"}, strict=False)
     values = pl.concat([about.with_columns(column) for column in rows.lab_values.values()], how="diagonal")
-    # Empty cells go along: they tell a sheet whose values were blanked from a sheet of other samples.
-    return values.unique(maintain_order=True)
+    return (values if with_empty else values.drop_nulls("given_value")).unique(maintain_order=True)
 
 
 def _same_in_each_sample(frame: pl.DataFrame, names: list[str]) -> list[str]:
@@ -88,8 +87,8 @@ def _set_up(rows: ParsedBlock, frame: pl.DataFrame) -> dict[str, str]:
 
 
 class Intake:
-    def __init__(self, dataset: str) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: str, is_stored: bool = False) -> None:
+        self.dataset, self.is_stored = dataset, is_stored
         self.reports: dict[object, FileReport] = {}
         self.notes: dict[str, None] = {}
         self.numbered = False
@@ -126,7 +125,8 @@ class Intake:
             pl.col("^(?:latitude|longitude)$").cast(pl.Float64),
             pl.col("source_file").str.replace(r"^.*[/\\]", ""),
         )
-        lab_values = _lab_values(rows, frame)
+        # Empty cells tell a sheet whose stored values were blanked from a sheet of other samples.
+        lab_values = _lab_values(rows, frame, with_empty=self.is_stored)
         traits = [column.trait for column in rows.plan.traits.values()]
         if lab_values is not None:
             frame = frame.drop(LAB_FIELDS, strict=False)

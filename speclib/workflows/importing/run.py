@@ -150,13 +150,14 @@ def import_files(
         check_output(
             library, save_mapping, [path for path in (*named, manifest, listed) if path and Path(path).is_file()]
         )
-    reader, intake = FileReader(named, options, manifest, skip_bad, library, listed), Intake(dataset)
+    reader = FileReader(named, options, manifest, skip_bad, library, listed)
+    intake = Intake(dataset, library.exists and dataset in library.table("datasets")["dataset"])
     stated = [field_name(name) for name in (*(constants or ()), *(fields or {}).values())]
 
     def batches() -> Iterator[Batch]:
         yield from joined(map(intake.batch, reader.blocks(progress)))
         intake.refuse_mixed_up_ids()
-        reader.sheets.refuse_unjoined(lambda: _sample_ids(library, dataset))
+        reader.sheets.refuse_unjoined(lambda: _sample_ids(library, intake))
         yield Batch(dataset, intake.scan_dates(), numbered=intake.numbered, stated=stated)
         yield Batch(dataset, description=description, citation=citation, licence=licence)
         yield Batch(dataset, if_changed="replace" if replace else "refuse")
@@ -171,9 +172,10 @@ def import_files(
     return ImportReport(dataset, dry_run, list(intake.reports.values()), added, reader.bad.problems, notes)
 
 
-def _sample_ids(library: Library, dataset: str) -> pl.Series:
-    known = library.exists and dataset in library.table("datasets")["dataset"]
-    return library.table("samples", dataset=dataset)["sample_id"] if known else pl.Series(dtype=pl.String)
+def _sample_ids(library: Library, intake: Intake) -> pl.Series:
+    if not intake.is_stored:
+        return pl.Series(dtype=pl.String)
+    return library.table("samples", dataset=intake.dataset)["sample_id"]
 
 
 def _add(library: Library, batches: Iterable[Batch], command: str, dry_run: bool) -> Added:
