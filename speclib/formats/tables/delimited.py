@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from speclib.errors import InputError
-from speclib.formats.tables.dittos import quoted_dittos
+from speclib.formats.tables.dittos import quoted_dittos, swallowed_rows
 from speclib.formats.tables.header import (
     COMMENT_MARKS,
     HEAD_ROWS,
@@ -154,6 +154,10 @@ class _Dialect:
                 raise InputError(
                     f"{self.path}, row {number} has {len(cells)} cells, but the header has {width}. "
                     + ("Is the file cut short? Complete or delete the row." if short else "Check its separators.")
+                )
+            if '"' in lines[number - before - 1] and any(swallowed_rows(cell, self.separator) for cell in cells):
+                raise InputError(
+                    f'{self.path}: a lone " above row {number} opens a quote. Write out what it stands for.'
                 )
             if cells[-1].endswith(("\n", "\r")) and number == before + len(lines) and lines[-1].count('"') == 0:
                 raise InputError(f"{self.path}: a quote opened before row {number} is never closed. Close it.")

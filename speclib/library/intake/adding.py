@@ -94,6 +94,8 @@ class _DatasetIntake:
         return cubes.drop("wavelengths", "widths", strict=False).with_columns(grid_id=pl.Series(ids, dtype=pl.String))
 
     def rows(self, table: TableSchema) -> pl.DataFrame:
+        if len(self.given[table]) > 1:
+            self.given[table] = [frames.in_one_piece(frames.stack(self.given[table]))]
         return frames.stack([frames.empty(table), *self.given[table]])
 
     def merge(self) -> None:

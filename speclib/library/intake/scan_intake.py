@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,11 +20,8 @@ MAX_BANDS = 20_000
 WIDE_BANDS = 500
 
 
-def _short_digest(*contents: bytes | memoryview) -> str:
-    digest = hashlib.sha256()
-    for content in contents:
-        digest.update(content)
-    return digest.hexdigest()[:20]
+def _short_digests(contents: Iterable[Any]) -> pl.Series:
+    return pl.Series([hashlib.sha256(content).hexdigest()[:20] for content in contents], dtype=pl.String)
 
 
 def put_grid(change: Change, axis: Spectra) -> str:
@@ -33,7 +32,7 @@ def put_grid(change: Change, axis: Spectra) -> str:
         name: None if nm is None else np.round(np.asarray(nm, dtype=float), 6).tolist()
         for name, nm in (("wavelengths", axis.wavelengths), ("widths", axis.widths), ("splices", axis.splices))
     }
-    grid_id = _short_digest(repr(lists).encode())[:12]
+    grid_id = hashlib.sha256(repr(lists).encode()).hexdigest()[:12]
     change.put(GRIDS, pl.DataFrame([{"grid_id": grid_id, **lists}], schema=GRIDS.columns))
     return grid_id
 
@@ -61,7 +60,7 @@ def take_in(change: Change, dataset: str, frame: pl.DataFrame, spectra: Spectra)
         dataset=pl.lit(dataset),
         quantity=pl.lit(spectra.quantity),
         grid_id=pl.lit(put_grid(change, spectra)),
-        _digest=pl.Series([_short_digest(scan.data) for scan in values]),
+        _digest=_short_digests(values),
     )
     same = ["sample_id", "_digest", "grid_id", "quantity"]
     known = change.read(SPECTRA, [dataset], rows["sample_id"]).select(*same, "_part", "_row").unique(same)
@@ -86,12 +85,9 @@ def take_in(change: Change, dataset: str, frame: pl.DataFrame, spectra: Spectra)
 def with_ids(rows: pl.DataFrame, copies: bool = False) -> pl.DataFrame:
     """Scans with their `spectrum_id`. Rows that repeat within a file are kept; copies of a file only if asked."""
     content = pl.concat_str("dataset", "sample_id", "grid_id", "quantity", "_digest", separator="\0")
-    rows = rows.with_columns(
-        spectrum_id=pl.Series(
-            [_short_digest(text.encode()) for text in rows.select(content).to_series()], dtype=pl.String
-        )
-    )
-    if not rows["spectrum_id"].is_duplicated().any():
+    ids = (_short_digests(some.select(content.cast(pl.Binary)).to_series()) for some in rows.iter_slices(50_000))
+    rows = rows.with_columns(spectrum_id=pl.concat([pl.Series(dtype=pl.String), *ids]))
+    if rows["spectrum_id"].n_unique() == len(rows):
         return rows
     number = pl.int_range(pl.len())
     if not copies:

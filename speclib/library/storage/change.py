@@ -39,7 +39,7 @@ def lookup_ids(frame: pl.DataFrame, table: TableSchema) -> pl.Series:
 
 def _by_dataset(frame: pl.DataFrame, table: TableSchema) -> Iterator[tuple[str, pl.DataFrame]]:
     if "dataset" in table.types:
-        yield from ((str(name), rows) for (name,), rows in frame.partition_by("dataset", as_dict=True).items())
+        yield from ((str(rows["dataset"][0]), rows) for rows in frames.partitions(frame, "dataset"))
     elif len(frame):
         yield "", frame
 
