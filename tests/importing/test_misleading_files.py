@@ -79,6 +79,12 @@ def test_ditto_marks_across_columns_and_blocks_and_where_they_say_nothing(lab):
             read_table(lab.write("t.csv", text))
 
 
+def test_a_bare_quote_among_real_ones_swallows_no_row(lab):
+    for text in ('id,plant,site\na,1,"X, Y"\nb,",X\nc,",Y\n', 'id,site\n"a",X\nb,"\nc,"\n'):
+        with pytest.raises(InputError, match='a lone "'):
+            read_table(lab.write("t.csv", text))
+
+
 def workbook(path, results, change=lambda xml: xml):
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()
