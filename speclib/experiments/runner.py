@@ -191,7 +191,7 @@ def _tasks(designs: Sequence[Design], arms: Sequence[Arm], final: bool, keep: bo
                 batches = [outer] if fixed and plain and model.shares_folds else [(fold,) for fold in outer]
                 wanted = final and arm != BASELINE
                 if wanted and design.final not in outer:
-                    batches.append((design.final,))
+                    batches.insert(0, (design.final,))  # The longest goes first, so that no core waits for it.
                 for folds in batches:
                     kept = keep or (wanted and folds == (design.final,))
                     tasks.append(Task(response, arm, folds, kept, competes=_have_rivals(arms) or bool(study.analyses)))

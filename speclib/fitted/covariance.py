@@ -72,6 +72,10 @@ class Points:
     def take(self, rows: Ints | slice) -> "Points":
         return Points([values[rows] for values in self.features], self.lengths[:, rows], self.codes[:, rows])
 
+    def rounded(self) -> "Points":
+        """In single precision, in which their kernels are then worked out."""
+        return Points([values.astype("f4") for values in self.features], self.lengths.astype("f4"), self.codes)
+
     def tiles(self) -> list[tuple[slice, "Points"]]:
         count = -(-len(self) // ROWS_AT_ONCE)
         parts = [slice(k * len(self) // count, (k + 1) * len(self) // count) for k in range(count)]
@@ -98,17 +102,16 @@ class Covariance:
 
     def _tile(self, left: Points, right: Points) -> Floats:
         same = left.same(right)
-        sums, levels = np.zeros(same.shape), np.flatnonzero(same.any(axis=(1, 2)))
-        linear, curved, weighted = np.empty((3, len(left), len(right)))
+        sums, levels = np.zeros(same.shape, left.lengths.dtype), np.flatnonzero(same.any(axis=(1, 2)))
+        linear, curved, weighted = np.empty((3, len(left), len(right)), sums.dtype)
         for number, kernel in enumerate(self.kernels):
             np.matmul(left.features[number], right.features[number].T, out=linear)
             kernel.curved(linear, left.lengths[number, :, None], right.lengths[number], curved)
             for level in levels:
-                sums[level] += np.multiply(linear, self.weights[level, number, 0], out=weighted)
-                sums[level] += np.multiply(curved, self.weights[level, number, 1] * kernel.height, out=weighted)
-        sums += self.offsets[:, None, None]
-        sums *= same
-        return sums
+                of_linear, of_curved = self.weights[level, number].tolist()
+                sums[level] += np.multiply(linear, of_linear, out=weighted)
+                sums[level] += np.multiply(curved, of_curved * kernel.height, out=weighted)
+        return (sums + self.offsets[:, None, None]) * same
 
     def by_level(self, left: Points, right: Points) -> Floats:
         """Levels x left rows x right rows."""

@@ -1,5 +1,6 @@
 """Kernel expansions as plain arrays: what support-vector machines and Gaussian processes predict with."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ def kernel_of(squares: Floats, gamma: float, kernel: str = "rbf", out: Floats | 
         return np.exp(-gamma * squares, out=out)
     if kernel == "exponential":
         distances = np.sqrt(squares, out=out)
-        distances *= -np.sqrt(2 * gamma)
+        distances *= -math.sqrt(2 * gamma)
         return np.exp(distances, out=distances)
     distances = np.sqrt(6 * gamma * squares)
     return np.multiply(1 + distances, np.exp(-distances), out=out)

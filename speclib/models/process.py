@@ -1,5 +1,6 @@
 """Fit the default model: a Gaussian process on many windows of the spectrum, with terms for campaigns and cultivars."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -11,7 +12,16 @@ from speclib.fitted.blend import Binning, Window, WindowValues
 from speclib.fitted.covariance import NO_TERM, Covariance, Points, WindowKernel
 from speclib.fitted.noise import WienerFilter
 from speclib.fitted.power import PowerScale
-from speclib.fitted.process import BLEND_SHARE, CAMPAIGN, CULTIVAR, CampaignProcess, FieldLevel, codes_of, labels_of
+from speclib.fitted.process import (
+    BLEND_SHARE,
+    CAMPAIGN,
+    CULTIVAR,
+    ROWS_AT_ONCE,
+    CampaignProcess,
+    FieldLevel,
+    codes_of,
+    labels_of,
+)
 from speclib.models.blend import grow_blend
 from speclib.models.windows import binning_of, kernel_windows, scale_of
 from speclib.numerics.cholesky import inverse_factor
@@ -85,9 +95,12 @@ def _block(kernels: tuple[WindowKernel, ...], points: Points, groups: Ints, resp
     first, second = np.divmod(pairs.cells, len(points))
     tiles, size = pairs.cells.shape
     packed = np.empty((len(kernels), 2, tiles, size))
+    products, (left, right) = np.empty((len(points), len(points))), np.empty((2, tiles, size))
     for kernel, values, lengths, (linear, curved) in zip(kernels, points.features, points.lengths, packed, strict=True):
-        (values @ values.T).take(pairs.cells, out=linear, mode="clip")
-        kernel.curved(linear, lengths.take(first, mode="clip"), lengths.take(second, mode="clip"), curved)
+        np.matmul(values, values.T, out=products).take(pairs.cells, out=linear, mode="clip")
+        lengths.take(first, out=left, mode="clip")
+        lengths.take(second, out=right, mode="clip")
+        kernel.curved(linear, left, right, curved)
         curved *= kernel.height
     by_tile = packed.reshape(-1, tiles, size).swapaxes(0, 1)
     return KernelBlock(pairs, by_tile, groups[:, None] == groups, points.codes[1].clip(0), responses)
@@ -104,15 +117,23 @@ def _among(covariance: Covariance, points: Points, within: list[Floats]) -> Floa
 
 
 def _low_rank(
-    covariance: Covariance, centres: Points, binned: Floats, codes: Ints, response: Floats, noise: Floats
+    covariance: Covariance, centres: Points, chosen: Ints, binned: Floats, codes: Ints, response: Floats, noise: Floats
 ) -> tuple[Floats, Floats]:
-    """The centres' weights and factor, from all of the rows (Snelson and Ghahramani, 2006)."""
+    """The weights and factor of the centres, which are the `chosen` rows, from all (Snelson and Ghahramani, 2006)."""
     among = covariance.among(centres).sum(axis=0)
     whitening = inverse_factor(among + 1e-8 * np.diag(among).mean() * np.eye(len(among)))
     precision, projected = np.eye(len(among)), np.zeros(len(among))
-    for rows in np.array_split(np.arange(len(binned)), len(binned) // CENTRES):
-        points = covariance.points(binned[rows], codes[:, rows])
-        scores = covariance.by_level(points, centres).sum(axis=0) @ whitening
+
+    def parts() -> Iterator[tuple[Ints, Points, Floats]]:
+        yield chosen, centres, among
+        others, rounded = np.setdiff1d(np.arange(len(binned)), chosen), centres.rounded()
+        for rows in np.array_split(others, -(-len(others) // ROWS_AT_ONCE)):
+            points = covariance.points(binned[rows], codes[:, rows])
+            # Single precision takes half the time, and loses far less than the low rank does.
+            yield rows, points, covariance.by_level(points.rounded(), rounded).sum(axis=0)
+
+    for rows, points, to_centres in parts():
+        scores = to_centres @ whitening
         spread = np.sqrt(noise[rows] + np.maximum(covariance.variances(points) - np.vecdot(scores, scores), 0))
         scores /= spread[:, None]
         precision += scores.T @ scores
@@ -172,7 +193,7 @@ def fit_process(X: Features, y: Floats, groups: Ints, fields: pl.DataFrame, seed
     noise = found.noise[codes[1].clip(0)] * repeats
     if len(chosen) < len(y):
         centres = covariance.points(binned[chosen], codes[:, chosen])
-        weights, factor = _low_rank(covariance, centres, binned, codes, response, noise + found.group)
+        weights, factor = _low_rank(covariance, centres, chosen, binned, codes, response, noise + found.group)
     else:
         chosen, centres = np.concatenate(blocks), tuning.points
         by_level, same_group = _among(covariance, centres, tuning.within), groups[chosen, None] == groups[chosen]
