@@ -25,7 +25,7 @@ from speclib.fitted.process import (
 from speclib.models.blend import grow_blend
 from speclib.models.windows import binning_of, kernel_windows, scale_of
 from speclib.numerics.cholesky import inverse_factor
-from speclib.numerics.evidence import KernelBlock, KernelWeights, Pairs, likeliest_weights
+from speclib.numerics.evidence import KernelBlock, KernelWeights, Pairs, TooCoarseError, likeliest_weights
 from speclib.spectra import Floats, Ints
 
 ROUGH, SMOOTH = ("exponential", 1 / 128), ("matern", 1 / 12)
@@ -90,18 +90,19 @@ def _blocks(groups: Ints, places: Ints, rng: np.random.Generator) -> list[Ints]:
     return [np.sort(rows) for rows in blocks]
 
 
-def _block(kernels: tuple[WindowKernel, ...], points: Points, groups: Ints, responses: Floats) -> KernelBlock:
+def _block(
+    kernels: tuple[WindowKernel, ...], points: Points, groups: Ints, responses: Floats, precision: type
+) -> KernelBlock:
     pairs = Pairs.of(points.same(points))
     first, second = np.divmod(pairs.cells, len(points))
     tiles, size = pairs.cells.shape
-    packed = np.empty((len(kernels), 2, tiles, size))
-    products, (left, right) = np.empty((len(points), len(points))), np.empty((2, tiles, size))
-    for kernel, values, lengths, (linear, curved) in zip(kernels, points.features, points.lengths, packed, strict=True):
-        np.matmul(values, values.T, out=products).take(pairs.cells, out=linear, mode="clip")
+    packed: Floats = np.empty((len(kernels), 2, tiles, size), precision)
+    products, (linear, left, right) = np.empty((len(points), len(points))), np.empty((3, tiles, size))
+    for kernel, values, lengths, stored in zip(kernels, points.features, points.lengths, packed, strict=True):
+        stored[0] = np.matmul(values, values.T, out=products).take(pairs.cells, out=linear, mode="clip")
         lengths.take(first, out=left, mode="clip")
         lengths.take(second, out=right, mode="clip")
-        kernel.curved(linear, left, right, curved)
-        curved *= kernel.height
+        np.multiply(kernel.curved(linear, left, right, out=linear), kernel.height, out=stored[1])
     by_tile = packed.reshape(-1, tiles, size).swapaxes(0, 1)
     return KernelBlock(pairs, by_tile, groups[:, None] == groups, points.codes[1].clip(0), responses)
 
@@ -163,9 +164,17 @@ def _tuned(binning: Binning, binned: Floats, codes: Ints, y: Floats, groups: Int
     responses = np.column_stack([scale.apply(y[rows]) for scale in scales])
     points = Covariance(binning, kernels, np.empty(0), np.empty(0)).points(binned[rows], codes[:, rows])
     parts = [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *map(len, blocks)]))]
-    packed = [_block(kernels, points.take(part), groups[rows[part]], responses[part]) for part in parts]
     log_slopes = np.array([np.log(scale.slope(y)).mean() for scale in scales])
-    found = likeliest_weights(packed, max(codes[1].max(), 0) + 1, log_slopes)
+
+    def likeliest(precision: type) -> tuple[list[KernelBlock], KernelWeights]:
+        made = [_block(kernels, points.take(part), groups[rows[part]], responses[part], precision) for part in parts]
+        return made, likeliest_weights(made, max(codes[1].max(), 0) + 1, log_slopes)
+
+    try:
+        # Tuning many rows is mostly reading their kernels, again and again.
+        packed, found = likeliest(np.float32 if len(y) > BLOCK_ROWS else np.float64)
+    except TooCoarseError:
+        packed, found = likeliest(np.float64)
     importance = found.importance.reshape(-1, 2).sum(axis=1)
     is_kept = importance >= min(LEAST_IMPORTANCE, importance.max())
     kept, weights = np.flatnonzero(is_kept), found.weights * np.repeat(is_kept, 2)

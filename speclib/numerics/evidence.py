@@ -20,6 +20,12 @@ SHARED_OFFSET, LEVEL_OFFSET, GROUP_VARIANCE, NOISE, LEAST_NOISE = 10.0, 0.2, 0.0
 NOISE_POOLING = 2.0
 """A campaign's noise is drawn toward the others' with the weight of this many rows."""
 PAIRS_AT_ONCE = 1024
+ROUNDINGS_IN_NOISE = 1000
+"""The noise must be this many times what rounding takes from a covariance."""
+
+
+class TooCoarseError(ArithmeticError):
+    """The values have so little noise that their kernels need double precision."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +63,7 @@ class KernelBlock:
 
     pairs: Pairs
     kernels: Floats
-    """Tiles x kernels x pairs."""
+    """Tiles x kernels x pairs, in single or double precision."""
     same_group: Mask
     """Rows x rows."""
     campaigns: Ints
@@ -66,8 +72,8 @@ class KernelBlock:
 
     def covariance(self, weights: Floats, offsets: Floats) -> Floats:
         """Rows x rows, from weights as levels x kernels and an offset for each level."""
-        same = self.pairs.same
-        return (np.vecmat(same @ weights, self.kernels) + (same @ offsets)[:, None]).take(self.pairs.places)
+        by_tile = (self.pairs.same @ weights).astype(self.kernels.dtype)
+        return (np.vecmat(by_tile, self.kernels) + (self.pairs.same @ offsets)[:, None]).take(self.pairs.places)
 
     def by_level(self, weights: Floats, offsets: Floats) -> Floats:
         """Levels x rows x rows: each level's part of the covariance."""
@@ -111,6 +117,9 @@ def likeliest_weights(blocks: list[KernelBlock], campaigns: int, log_slopes: Flo
         of_group, of_noise, misfit = np.zeros(2), np.zeros((2, campaigns)), np.zeros(len(log_slopes))
         for block in blocks:
             pairs, matrix = block.pairs, block.covariance(weights, offsets)
+            rounding = np.finfo(block.kernels.dtype).eps * (matrix.diagonal().mean() - offsets[0])
+            if block.kernels.dtype == np.float32 and noise.min() < ROUNDINGS_IN_NOISE * rounding:
+                raise TooCoarseError
             matrix[block.same_group] += group
             matrix[np.diag_indices_from(matrix)] += noise[block.campaigns]
             factor = inverse_factor(matrix)
@@ -120,7 +129,8 @@ def likeliest_weights(blocks: list[KernelBlock], campaigns: int, log_slopes: Flo
             both = np.outer(solved[:, scale], solved[:, scale]), inverse
             terms = np.stack([term.take(pairs.cells) * pairs.counts for term in both], axis=1)
             # A tile is still in the cache for its second term, and reading the kernels is most of the work.
-            of_weights += pairs.same.T @ np.matvec(block.kernels[:, None], terms).swapaxes(0, 1)
+            by_tile = np.matvec(block.kernels[:, None], terms.astype(block.kernels.dtype))
+            of_weights += pairs.same.T @ by_tile.swapaxes(0, 1)
             of_offsets += terms.sum(axis=2).T @ pairs.same
             of_group += [term[block.same_group].sum() for term in both]
             of_noise += [np.bincount(block.campaigns, term.diagonal(), campaigns) for term in both]

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import cholesky
 from scipy.stats import boxcox
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern
@@ -13,6 +14,8 @@ from sklearn.model_selection import GroupKFold
 from speclib.features import Features
 from speclib.fitted.power import PowerScale
 from speclib.models import AutoRegressor, process
+from speclib.numerics import evidence
+from speclib.numerics.cholesky import inverse_factor
 from speclib.numerics.sampling import most_informative
 from tests.simulate import smooth_spectra
 
@@ -27,7 +30,16 @@ def alone(monkeypatch):
     monkeypatch.setattr(process, "BLEND_ROWS", 0)
 
 
-def test_means_and_deviations_equal_scikit_learn_s(alone):
+@given(st.integers(1, 200))
+def test_the_inverse_factor_equals_scipy_s(rows):
+    root = np.random.default_rng(rows).normal(size=(rows, 5))
+    matrix = root @ root.T + 1e-4 * np.eye(rows)
+    assert np.allclose(inverse_factor(matrix) @ cholesky(matrix), np.eye(rows), atol=1e-7)
+
+
+@pytest.mark.parametrize("block_rows", [400, 20])
+def test_means_and_deviations_equal_scikit_learn_s(alone, monkeypatch, block_rows):
+    monkeypatch.setattr(process, "BLOCK_ROWS", block_rows)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 40))
     y = X[:, 0] + np.sin(X[:, 1]) + rng.normal(0, 0.1, 60)
@@ -79,6 +91,23 @@ def test_conditioning_in_two_steps_equals_one_and_finds_a_new_bias():
     assert found == pytest.approx(again, abs=1e-6)
     assert rmse(found[:, 0], y[126:]) < 0.12 and rmse(before[:, 0], y[126:]) > 0.7
     assert (found[:, 1] < before[:, 1] / 2).all()
+
+
+@pytest.mark.parametrize("noise", [0.1, 0])
+def test_tuning_in_single_precision_changes_no_answer_even_without_noise(alone, monkeypatch, noise):
+    monkeypatch.setattr(process, "BLOCK_ROWS", 60)
+    X, _, fields = campaigns([0, 0, 0], rows=50)
+    y, test = X.values[:, 20] - X.values[:, 40], np.arange(150) % 5 == 0
+    y += np.random.default_rng(0).normal(0, noise * y.std(), 150)
+
+    def answers():
+        model = AutoRegressor().fit(X.rows(~test), y[~test], fields=fields.filter(~test))
+        return np.hstack(model.distribution(X.rows(test), fields.filter(test)))
+
+    single = answers()
+    monkeypatch.setattr(evidence, "ROUNDINGS_IN_NOISE", np.inf)
+    double = answers()
+    assert (np.abs(single - double) < 0.002 * double[:, 1:]).all()
 
 
 def test_with_few_centres_it_is_nearly_as_good_and_as_sure(alone, monkeypatch):

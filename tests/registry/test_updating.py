@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import speclib
 from speclib import InputError
 from speclib.cli.main import app
-from speclib.workflows.models import updating
+from speclib.workflows.models import picking, recalibrating, updating
 from tests.registry.leaves import add, coverage, leaves, on_another_instrument, rmse, write
 
 NEW = "dataset = 'new'"
@@ -162,6 +162,19 @@ def test_each_value_is_scored_as_by_a_model_that_was_updated_with_the_others(lib
         version = speclib.recalibrate(library, "n/1", f"{NEW} AND sample_id IN {tuple(others)}")["model_version"]
         predicted = speclib.load_model(version, library).predict(where=NEW)["prediction"][row]
         assert scored.filter(sample_id=f"s{row}")["predicted"].item() == pytest.approx(predicted, abs=1e-6)
+
+
+def test_of_many_scans_a_sample_is_enough_but_every_lab_value_counts(library, monkeypatch):
+    monkeypatch.setattr(picking, "MOST_CANDIDATES", 40)
+    monkeypatch.setattr(recalibrating, "MOST_UNMEASURED", 30)
+    spectra, nitrogen = leaves(200, 7)
+    add(library, "new", on_another_instrument(spectra), season="2024")
+    measure(library, list(range(8)), nitrogen + 0.5)
+    picks = speclib.pick(library, 5, "n", NEW)
+    assert picks.n_candidates == 32 and "8 have lab values already" in " ".join(picks.notes)
+    assert speclib.recalibrate(library, "n", NEW)["n_samples"] == 8
+    table = speclib.load_model("n/2", library).predict(where=NEW)
+    assert rmse(table["prediction"], nitrogen + 0.5) < 0.2 and (table["status"] == "ok").mean() > 0.9
 
 
 def test_fifteen_values_overrule_a_library_that_is_plainly_wrong(library):
