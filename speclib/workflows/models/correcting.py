@@ -33,7 +33,7 @@ class _Standards:
     old: Floats | None
 
     def measured(self, target: str) -> bool:
-        return len(np.unique(self.new.groups[~np.isnan(self.new.observed(target)[:, 0])])) >= FEWEST
+        return len(np.unique(self.new.groups[self.new.measured(target)])) >= FEWEST
 
     def plain(self) -> Model:
         """The model without an earlier correction that a new standardisation would replace."""
@@ -89,8 +89,7 @@ def _standards(loaded: LoadedModel, new: Evidence, where: str, method: str, at: 
         if wanted and len(np.unique(paired.groups)) >= FEWEST:
             return _Standards(paired, old.values)
     if method != "pds" and not lacking:
-        known = [~np.isnan(standards.new.observed(target)[:, 0]) for target in loaded.units]
-        return _Standards(standards.new.take(np.any(known, axis=0)), None)
+        return _Standards(standards.new.take(standards.new.measured(*loaded.units)), None)
     needs = {
         "slope-bias": f"Slope and bias needs {FEWEST} independent samples with a number for {' and '.join(lacking)}.",
         "pds": f"PDS needs {FEWEST} that the training instrument also scanned, under the same sample id.",
@@ -136,7 +135,7 @@ def correct(loaded: LoadedModel, new: Evidence, where: str, method: str, at: int
     """By `pds` or `slope-bias`; `auto` is `pds` where the samples allow it."""
     standards = _standards(loaded, new, where, method, at)
     for target in filter(standards.measured, loaded.model.traits):
-        rows = np.flatnonzero(~np.isnan(standards.new.observed(target)[:, 0]))
+        rows = np.flatnonzero(standards.new.measured(target))
         slips.refuse(standards.new, target, slips.of_another_magnitude(standards.new, target, rows))
     held_out = _held_out(standards)
     if unmeasured := [target for target in loaded.units if not standards.measured(target)]:

@@ -52,9 +52,9 @@ class Evidence:
         others = np.random.default_rng(0).permutation(np.flatnonzero(~kept))
         return self.take(np.union1d(np.flatnonzero(kept), others[:count])) if len(others) > count else self
 
-    def measured(self, targets: Sequence[str]) -> Mask:
-        """Targets x rows: which have a lab value."""
-        return np.array([~np.isnan(self.observed(target)[:, 0]) for target in targets])
+    def measured(self, *targets: str) -> Mask:
+        """The rows that have a lab value for any of these."""
+        return ~np.all([np.isnan(self.observed(target)[:, 0]) for target in targets], axis=0)
 
     def with_ties(self, fields: pl.DataFrame) -> "Evidence":
         """With fields that differ in `_seen` and `_group` alone, which change no answer."""

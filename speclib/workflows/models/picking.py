@@ -98,12 +98,12 @@ def _candidates(scans: Evidence, learnt: Mask, targets: list[str], where: str | 
     scans = scans.take(~learnt)
     if len(scans) > MOST_CANDIDATES:
         scans.notes.append(f"The choice was made among {MOST_CANDIDATES:,} of the {len(scans):,} rows, at random.")
-        known = scans.measured(targets).all(axis=0)
+        known = np.all([scans.measured(target) for target in targets], axis=0)
         # What is known already bears on every pick, so it stays unless it would crowd out the candidates.
         known &= known.sum() <= MOST_CANDIDATES / 2
         scans = scans.sampled(MOST_CANDIDATES - known.sum(), known)
     scans = scans.usable(where)
-    known = scans.measured(targets).all(axis=0)
+    known = np.all([scans.measured(target) for target in targets], axis=0)
     if known.all():
         scans.notes.append("All of these samples have lab values already, and were picked as if none had.")
         return scans, ~known

@@ -21,7 +21,7 @@ from speclib.spectra import Floats
 from speclib.validation.metrics import metrics_of
 from speclib.wording import amount, condition_in_words
 from speclib.workflows.models import updating
-from speclib.workflows.models.correcting import FEWEST, correct
+from speclib.workflows.models.correcting import correct
 from speclib.workflows.models.evidence import Adaptation, gather, in_datasets
 from speclib.workflows.models.unseen import with_repeats_seen
 from speclib.workflows.predict import LoadedModel, load_model
@@ -33,10 +33,9 @@ MOST_UNMEASURED = 1000
 
 def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
     [new] = gather([loaded], where, measured=False, at=at)
-    known = new.measured([*loaded.units])
     # Without lab values, it is PDS that is wanted, and that needs every scan that has a twin.
-    if method != "pds" and known.sum(axis=1).min() >= FEWEST:
-        new = new.sampled(MOST_UNMEASURED, known.any(axis=0))
+    if method != "pds" and all(new.measured(target).sum() >= updating.FEWEST for target in loaded.units):
+        new = new.sampled(MOST_UNMEASURED, new.measured(*loaded.units))
     new = new.usable(where)
     new = new.with_ties(with_repeats_seen([loaded], new))
     if method == "update" and not updating.can_update(loaded.model):
@@ -47,7 +46,7 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
     if method not in ("auto", "update") or not updating.can_update(loaded.model):
         return correct(loaded, new, where, method, at)
     runs = loaded.runs()
-    measured = {target: ~np.isnan(new.observed(target)[:, 0]) for target in loaded.units}
+    measured = {target: new.measured(target) for target in loaded.units}
     fresh = {target: rows & ~updating.learnt_from(runs, new.fields, target) for target, rows in measured.items()}
     counts = {target: len(np.unique(new.groups[rows])) for target, rows in fresh.items()}
     enough = [target for target, count in counts.items() if count >= updating.FEWEST]
@@ -72,7 +71,7 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
         new.notes.append(f"The model knew {known} of these lab values already, and does not count them twice.")
     [campaign] = gather([loaded], in_datasets(new.fields), measured=False, at=at)
     campaign = updating.scans_like(new.take(rows), campaign)
-    campaign = campaign.sampled(MOST_UNMEASURED, campaign.measured(enough).any(axis=0)).usable(where)
+    campaign = campaign.sampled(MOST_UNMEASURED, campaign.measured(*enough)).usable(where)
     return updating.update(new.take(rows), {target: fresh[target][rows] for target in enough}, campaign)
 
 

@@ -227,7 +227,7 @@ def _outlook(model: Model, campaign: Evidence, targets: Sequence[str]) -> dict[s
     """The error that the model's intervals imply for the campaign's samples that have no lab value."""
     scans, errors = replace(campaign, model=model), {}
     for target in targets:
-        unmeasured = np.isnan(scans.observed(target)[:, 0])
+        unmeasured = ~scans.measured(target)
         if unmeasured.any() and np.isfinite(widths := scans.half_widths(target)[unmeasured]).any():
             errors[target] = float(np.sqrt(np.nanmean(widths**2)) / NORMAL_90)
     return errors
