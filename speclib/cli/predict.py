@@ -80,7 +80,7 @@ def predict(
             progress=progress,
         )
     notes = list(dict.fromkeys(str(warning.message) for warning in caught))
-    if paths and not each_scan and table.select("sample_id", "trait").is_duplicated().any():
+    if paths and not each_scan and table["sample_id"].n_unique() * table["trait"].n_unique() < len(table):
         notes.append(
             "Some ids have several rows, since their scans differ in site, plant, date, instrument or the like, and "
             "were not averaged. --out writes the fields that tell them apart."

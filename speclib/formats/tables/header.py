@@ -132,9 +132,12 @@ def tidied(table: Table, guarded: bool = False) -> Table:
     """The table with trimmed cells and no empty rows; if `guarded`, without the apostrophes before formulas."""
     if not table.frame.width:
         return table if table.values is None else table.take(np.asarray(~np.isnan(table.values).all(axis=1)))
-    cell = pl.all().str.normalize("NFC").str.replace_all("\xa0", " ").str.strip_chars(" \t\r\n\u200b\ufeff")
-    if guarded:
-        cell = cell.str.replace(rf"^'({FORMULA_START})", "${1}")
+    cell = pl.all()
+    # Most blocks are plain ASCII with nothing to trim, which is ten times as quick to see as to bring about.
+    if pl.concat(table.frame.get_columns()).str.contains(r"[^ -~]|^[ ']| $").any():
+        cell = cell.str.normalize("NFC").str.replace_all("\xa0", " ").str.strip_chars(" \t\r\n\u200b\ufeff")
+        if guarded:
+            cell = cell.str.replace(rf"^'({FORMULA_START})", "${1}")
     frame = table.frame.select(cell.replace("", None))
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy().copy()
     if table.values is not None:
