@@ -35,11 +35,15 @@ def test_written_bands_read_back_bit_for_bit_beside_their_fields(tmp_path, monke
 @pytest.mark.parametrize(("before", "after"), [(0, 0), (2, 0), (0, 1), (1, 2)])
 def test_numbers_are_cut_from_between_text_and_ragged_rows_are_noticed(line_end, last, before, after):
     def split(*runs):
-        lines = [b",".join([b'"a,b"'] * before + [run] + [b"z"] * after) for run in runs]
+        lines = [b",".join([b'"a,b"'] * before + [run] + [b'"y,z"'] * after) for run in runs]
         return split_numbers(line_end.join(lines) + (line_end if last else b""), ",", ".", before, 3, after)
 
     texts, numbers = split(b"1,2,3", b",NA,6e-1", b"7,8,")
-    assert texts.splitlines() == [b",".join([b'"a,b"'] * before + [b""] + [b"z"] * after)] * 3
+    assert texts.splitlines() == [b",".join([b'"a,b"'] * before + [b""] + [b'"y,z"'] * after)] * 3
     np.testing.assert_array_equal(numbers, [[1, 2, 3], [np.nan, np.nan, 0.6], [7, 8, np.nan]])
+    np.testing.assert_array_equal(split(b'"1",#N/A,"3"', b'"",5,6')[1], [[1, np.nan, 3], [np.nan, 5, 6]])
+    assert split(b'1,"2,5",3') is None
+    assert split(b"1,2,3", b"#N/A,#N/A,#N/A") is None
+    assert split(b'1,"2,3', b'4,5",6') is None
     assert split(b"1,2", b"3,4,5,6") is None
     assert split(b"1,2,3", b"4,x,6") is None

@@ -12,23 +12,37 @@ import polars as pl
 from speclib.spectra import Floats
 
 _END = -(2**50)
+_MISSING_WORDS = ["NA", "#N/A", "N/A", "n/a", "#DIV/0!", "#VALUE!", "null", "NULL"]
 
 
-def _as_numbers(run: bytes, separator: str, decimal: str | None) -> Floats | None:
+def _as_rows(runs: list[memoryview], count: int, separator: str, decimal: str | None, as_excel: bool) -> Floats | None:
+    """Runs of `count` numbers each. `as_excel` allows quotes and more words for a missing value, which is slower."""
+    # Each run is closed by a number that no table holds: in its place after each, it shows that no row is ragged.
+    joined = f"{separator}{_END}{separator}".encode().join([*runs, b""])
     try:
         column = pl.read_csv(
-            run,
+            joined,
             has_header=False,
             schema={"value": pl.Float64},
             separator="\0",
             eol_char=separator,
-            quote_char=None,
-            null_values="NA" if b"N" in run else None,
+            quote_char='"' if as_excel else None,
+            null_values=_MISSING_WORDS if as_excel else "NA" if b"N" in joined else None,
             decimal_comma=decimal == "," and separator != ",",
         ).to_series()
     except pl.exceptions.PolarsError:
         return None
-    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
+    if len(column) != len(runs) * (count + 1):
+        return None
+    rows = np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()]).reshape(len(runs), count + 1)
+    return rows[:, :-1] if (rows[:, -1] == _END).all() else None
+
+
+def _before_last_cell(data: bytes, mark: bytes, start: int, stop: int) -> int:
+    """The place of the separator before the cell that ends at `stop`; -1 if the line from `start` has none."""
+    if stop > start and data[stop - 1] == ord('"') and (place := data.rfind(mark + b'"', start, stop - 1)) >= 0:
+        return place
+    return data.rfind(mark, start, max(stop, 0))
 
 
 def split_numbers(
@@ -53,14 +67,13 @@ def split_numbers(
     ends = np.array([*starts[1:], len(data)]) - 1
     stops = (ends - (np.frombuffer(data, np.uint8)[ends - 1] == ord("\r"))).tolist()
     for _ in range(after):
-        stops = [data.rfind(mark, start, max(stop, 0)) for start, stop in zip(starts, stops, strict=True)]
+        stops = [_before_last_cell(data, mark, *line) for line in zip(starts, stops, strict=True)]
     if (np.array(stops) < firsts).any():
         return None
     runs = [view[first:stop] for first, stop in zip(firsts, stops, strict=True)]
-    # Each run is closed by a number that no table holds: in its place after each, it shows that no row is ragged.
-    numbers = _as_numbers((b"%s%d%s" % (mark, _END, mark)).join([*runs, b""]), separator, decimal)
-    if numbers is None or len(numbers) != len(runs) * (count + 1):
-        return None
-    rows = numbers.reshape(len(runs), count + 1)
-    texts = b"".join([data[stop:first] for stop, first in zip([0, *stops], [*firsts, len(data)], strict=True)])
-    return (texts, rows[:, :-1]) if (rows[:, -1] == _END).all() else None
+    if (rows := _as_rows(runs, count, separator, decimal, as_excel=False)) is None:
+        rows = _as_rows(runs, count, separator, decimal, as_excel=True)
+        # A line of such words alone would pass for an empty one, and be left out.
+        if rows is None or np.isnan(rows).all(axis=1).any():
+            return None
+    return b"".join([data[stop:first] for stop, first in zip([0, *stops], [*firsts, len(data)], strict=True)]), rows
