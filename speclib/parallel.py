@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -24,6 +24,14 @@ CLUSTER_TIMEOUT_S = 5
 REUSED_BYTES = 30_000_000
 MOST_STREAMED = 4
 """Each block under way takes memory."""
+
+
+class cached_unlocked(cached_property[Result]):
+    """A `cached_property` for long work in tasks. In Python 3.11, all objects of a class share one lock."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        super().__set_name__(owner, name)
+        self.lock = nullcontext()
 
 
 def _on_one_thread(function: Callable[[Any, Any], Result], task: Any, shared: Any) -> Result:

@@ -1,6 +1,5 @@
 """The default model for a numeric trait."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.utils.validation import check_consistent_length
 from speclib.fitted.process import CampaignProcess, fields_or_none
 from speclib.models.base import Candidate, Training, TunedRegressor
 from speclib.models.process import MANY_VALUES, fit_process
+from speclib.parallel import cached_unlocked
 from speclib.spectra import Floats, Ints
 from speclib.validation.folds import codes
 from speclib.validation.inputs import read_features
@@ -99,11 +99,11 @@ class AutoRegressor(TunedRegressor):
         ]
         return np.vstack(parts)[None]
 
-    @cached_property
+    @cached_unlocked
     def out_of_fold_(self) -> Floats:  # type: ignore[override]
         return self.out_of_fold(self._rows, self.candidates_)
 
-    @cached_property
+    @cached_unlocked
     def cv_losses_(self) -> Floats:  # type: ignore[override]
         return self._choose(self._rows.Y, self._rows.folds, self.out_of_fold_)[1]
 

@@ -18,6 +18,8 @@ Operator = Callable[[Floats], tuple[Floats, Floats]]
 """Residuals (folds, responses, rows) to the next scores (folds, rows), and the length below which they are noise."""
 
 FOLDS_AT_ONCE = 64
+PRODUCTS_AT_ONCE, FEWEST_AT_ONCE = 2**24, 10
+"""Each fold of the bands x bands route holds a matrix of products, so fewer of them go together."""
 ROWS_AT_ONCE = 1024
 SQUARING_IS_SAFE_TO = 40
 """A cross-product squares the condition number, which shows beyond about this many components."""
@@ -73,9 +75,9 @@ def pls_cross_validate(X: Floats, Y: Floats, folds: Folds, components: int) -> t
     route = min(costs, key=costs.__getitem__)
     operator = None if route == "bands" else (_gram if route == "rows" else _direct)(X - X.mean(axis=0))
     predictions, whole = [], None
-    for start in range(0, len(folds), FOLDS_AT_ONCE):
-        tests = [test for _, test in folds[start : start + FOLDS_AT_ONCE]]
-        batch = masks[start : start + FOLDS_AT_ONCE]
+    step = min(FOLDS_AT_ONCE, max(FEWEST_AT_ONCE, PRODUCTS_AT_ONCE // p**2)) if operator is None else FOLDS_AT_ONCE
+    for start in range(0, len(folds), step):
+        tests, batch = [test for _, test in folds[start : start + step]], masks[start : start + step]
         if operator is None:
             found, whole = _by_cross_products(X, Y, batch, tests, components)
             predictions += found
@@ -194,7 +196,9 @@ def _by_cross_products(
     total = products.sum(axis=0) if partition else products[-1].copy()
     products[-1], sums[-1] = 0, 0
     shifts = -sums / masks.sum(axis=1, keepdims=True)
-    products = total - products + sums[:, :, None] * shifts[:, None]
+    for left_out, own_sums, shift in zip(products, sums, shifts, strict=True):
+        np.subtract(total, left_out, out=left_out)
+        left_out += np.outer(own_sums, shift)
     flat = residuals.reshape(-1, n)
     covariances = (flat @ X - flat.sum(axis=1, keepdims=True) * centre).reshape(len(masks), -1, p)
     coefficients = pls_of_products(products, covariances, components) * scales[:, None, None]

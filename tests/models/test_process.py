@@ -1,5 +1,8 @@
 """The default model's Gaussian process, against textbook formulas and planted truths."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import numpy as np
 import polars as pl
 import pytest
@@ -155,6 +158,14 @@ def test_the_inner_error_shows_no_skill_in_replicated_noise(given_as):
     else:
         model = AutoRegressor(cv=list(GroupKFold(5).split(X.values, y, groups))).fit(X, y)
     assert 0.95 < model.cv_rmse_[0] / y.std() < 1.4
+
+
+def test_the_inner_loops_of_two_models_run_side_by_side(alone, monkeypatch):
+    X, depths = smooth_spectra(20, 10)
+    models, meeting = [AutoRegressor().fit(X, depths[:, 1]) for _ in range(2)], Barrier(2, timeout=60)
+    monkeypatch.setattr(AutoRegressor, "out_of_fold", lambda *_: np.full((1, 20, 1), meeting.wait(), float))
+    with ThreadPoolExecutor(2) as pool:
+        assert len(set(pool.map(lambda model: model.cv_rmse_[0], models))) == 2
 
 
 @given(st.integers(0, 99))
