@@ -100,11 +100,11 @@ class AutoRegressor(TunedRegressor):
         return np.vstack(parts)[None]
 
     @cached_unlocked
-    def out_of_fold_(self) -> Floats:  # type: ignore[override]
+    def out_of_fold_(self) -> Floats:
         return self.out_of_fold(self._rows, self.candidates_)
 
     @cached_unlocked
-    def cv_losses_(self) -> Floats:  # type: ignore[override]
+    def cv_losses_(self) -> Floats:
         return self._choose(self._rows.Y, self._rows.folds, self.out_of_fold_)[1]
 
     def distribution(self, X: Any, fields: Any = None) -> tuple[Floats, Floats]:
