@@ -1,12 +1,15 @@
 """Whole commands on real leaves: against the script that a user would write, or alone where there is none."""
 
+import shlex
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import speclib
-from benchmarks.harness import Comparison, Cost, command, python, real_data
+from benchmarks.harness import Comparison, Cost, Row, command, python, real_data
+from tests.registry.leaves import add, leaves
 from tests.registry.real import CAMPAIGNS, import_campaigns
 
 # The same search as ours: 5 x 5 folds, up to 30 components, then a fit on all the rows. The requirements are stated,
@@ -47,14 +50,42 @@ values = table.drop(columns=["N", "cultivar"], errors="ignore").to_numpy()
 pd.Series(joblib.load("pls.joblib").predict(values), table.index).to_csv("peer.csv")
 """
 RUN = ("run", "--target", "nitrogen")
+STUDY, NEW = "--target nitrogen --where \"dataset != 'tropics'\"", "--where \"dataset = 'tropics'\""
+REPORT_OF_PLS, TRANSFER = "`report` of a PLS model", "`transfer --source others --bands 6`"
+COMMANDS = {
+    "`run`": f"run {STUDY} --register auto",
+    "`report` of that run": "report auto",
+    "`report --no-refit`": "report auto --no-refit",
+    REPORT_OF_PLS: "report pls",
+    "`run --bands 6`": f"run {STUDY} --bands 6",
+    "`run --model pls --bands 6 --across dataset`": "run --target nitrogen --model pls --bands 6 --across dataset",
+    "`run --model pls --select none --select cars`": f"run {STUDY} --model pls --select none --select cars",
+    TRANSFER: "transfer --target nitrogen --by dataset --source others --bands 6",
+    "`predict` of 131 new leaves": "predict auto new.csv --out predictions.csv",
+    "`pick 20 --model` among them": f"pick 20 --model auto {NEW}",
+    "`models check` on them": "models check auto/1",
+    "`models recalibrate` with them": f"models recalibrate auto/1 {NEW}",
+    "`models promote`": "models promote auto/2",
+    "`models card`": "models card auto/1",
+    "`models export` as a bundle": "models export auto/1 --out model.zip",
+    "`models export` as an R script": "models export auto/1 --out model.R",
+    "`models export` as coefficients": "models export pls --out coefficients.csv",
+    "`models import` of those": "models import coefficients.csv --register published --target nitrogen:%",
+    "`similar`, for the 131 leaves": "similar new.csv --out nearest.csv",
+    "`check`": "check",
+    "`edit --derive`": "edit --derive nitrogen_area=nitrogen*lma/100",
+    "`export` to CSV": "export leaves.csv",
+    "`export --format ecosis`, one campaign": "export ecosis.csv --dataset crops --format ecosis",
+    "`export --format datapackage`, one campaign": "export package --dataset crops --format datapackage",
+}
 
 
 def against_scripts(folder):
     tables = [pl.read_csv(real_data() / "tables" / "labs" / f"{name}.csv.gz") for name in CAMPAIGNS]
-    leaves = pl.concat(table.select("sample_id", "N", r"^\d+$") for table in tables)
-    leaves = leaves.sample(fraction=1, shuffle=True, seed=0)
-    leaves.head(1000).write_csv(folder / "train.csv")
-    leaves.tail(200).drop("N").write_csv(folder / "new.csv")
+    rows = pl.concat(table.select("sample_id", "N", r"^\d+$") for table in tables)
+    rows = rows.sample(fraction=1, shuffle=True, seed=0)
+    rows.head(1000).write_csv(folder / "train.csv")
+    rows.tail(200).drop("N").write_csv(folder / "new.csv")
     speclib.import_files(folder / "library", folder / "train.csv", "leaves", traits={"N": "nitrogen:%"})
     # The first run of each side makes its MLflow store, and so is not the quickest.
     script, peer = python(folder, "-c", PEER_RUN, repeats=3).seconds, "pandas, nested ikpls, MLflow"
@@ -67,31 +98,37 @@ def against_scripts(folder):
     yield Comparison("`predict` with `auto`, 200 x 951", ours, "pandas, a PLS from joblib", script, at_least=1.5)
 
 
-def alone(folder):
+def _usages(folder, names):
+    """Of each of `COMMANDS`, in a library of these campaigns. The tropical leaves are the new ones."""
     library = speclib.Library(folder / "library")
-    import_campaigns(library, real_data())
-    new, crops = ("--where", "dataset = 'tropics'"), ("--where", "dataset = 'crops'")
-    others = (*RUN, "--where", "dataset != 'tropics'", "--register", "others")
-    transfer = ("transfer", "--target", "nitrogen", "--by", "dataset", "--source", "others", "--bands", 6)
-    speclib.registry.Store(library).experiment_id()
-    commands = {
-        "`run`, 178 leaves": (*RUN, *crops, "--register", "crops"),
-        "`report` of that run": ("report", "crops"),
-        "`run --bands 6`, 178 leaves": (*RUN, *crops, "--bands", 6),
-        "`run`, 1,148 leaves, with each of their 6 campaigns also left out": others,
-        "`report` of that larger run": ("report", "others"),
-        "`pick 20 --model`, among 131 leaves": ("pick", 20, "--model", "others", *new),
-        "`models recalibrate` with 131 leaves": ("models", "recalibrate", "others/1", *new),
-        "`models export` as a bundle": ("models", "export", "others/1", "--out", "model.zip"),
-        "`transfer --source others --bands 6`, 1,279 leaves of 7 campaigns": transfer,
-        "`similar`, one leaf among 1,279": ("similar", "--sample", "tropics-1"),
-        "`export` to CSV, 1,279 leaves": ("export", "leaves.csv"),
-    }
-    for name, arguments in commands.items():
-        yield Cost(name, *command(folder, *arguments))
+    import_campaigns(library, real_data(), names)
+    pl.read_csv(real_data() / "tables" / "labs" / "tropics.csv.gz").drop("N", "LMA").write_csv(folder / "new.csv")
+    speclib.run(library, target="nitrogen", model="pls", where="dataset != 'tropics'", register="pls")
+    return [command(folder, *shlex.split(words)) for words in COMMANDS.values()]
+
+
+def alone(folder):
+    small, large = _usages(folder / "small", ("crops", "tropics")), _usages(folder / "large", CAMPAIGNS)
+    heading = ("Command", "Seconds, 178 leaves", "Seconds, 1,148 leaves", "Peak GB, 1,148 leaves")
+    for name, few, many in zip(COMMANDS, small, large, strict=True):
+        yield Row(heading, name, [f"{figure:.1f}" for figure in (few.seconds, *many)], many.gigabytes > 2)
+
+
+def simulated_campaigns(library, count):
+    """Campaigns of 150 leaves x 2,151 bands, named from "0", and a PLS model `pls` of all but that first one."""
+    for number in range(count + 1):
+        spectra, nitrogen = leaves(150, number, np.arange(350.0, 2501))
+        add(library, str(number), spectra, nitrogen + number / 100)
+    speclib.run(library, target="nitrogen", model="pls", where="dataset != '0'", register="pls")
+
+
+def many_campaigns(folder):
+    simulated_campaigns(speclib.Library(folder / "library"), 20)
+    for name in (REPORT_OF_PLS, TRANSFER):
+        yield Cost(f"{name}, 20 campaigns, 3,000 x 2,151", *command(folder, *shlex.split(COMMANDS[name])))
 
 
 def measure():
-    for part in (against_scripts, alone):
+    for part in (against_scripts, alone, many_campaigns):
         with tempfile.TemporaryDirectory() as folder:
             yield from part(Path(folder))
