@@ -130,10 +130,14 @@ class Covariance:
             ours, theirs = left.features[number], right.features[number]
             sums += ours @ (theirs.T @ columns * self.weights[levels, number, 0])
             heights = columns * self.weights[levels, number, 1] * kernel.height
-            for start in range(0, len(left), ROWS_AT_ONCE):
-                rows = slice(start, start + ROWS_AT_ONCE)
+            # Spectra that differ only outside this window, as a report's do, share one row of its kernel.
+            signatures = np.vecdot(ours, np.cos(np.arange(ours.shape[1])))
+            _, distinct, places = np.unique(signatures, return_index=True, return_inverse=True)
+            curved = []
+            for rows in np.array_split(distinct, -(-len(distinct) // ROWS_AT_ONCE)):
                 linear, lengths = ours[rows] @ theirs.T, left.lengths[number, rows, None]
-                sums[rows] += kernel.curved(linear, lengths, right.lengths[number], out=linear) @ heights
+                curved.append(kernel.curved(linear, lengths, right.lengths[number], out=linear) @ heights)
+            sums += np.vstack(curved)[places]
         return np.sum(sums, axis=1, where=(codes == left.codes[levels].T) & (codes != NO_TERM))
 
     def among(self, points: Points) -> Floats:

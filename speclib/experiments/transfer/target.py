@@ -1,7 +1,6 @@
 """Every source against one target's own bands and against chance, on the same held-out folds of that target."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from speclib.experiments.transfer.verdicts import Pair, Score
 from speclib.features import Features
 from speclib.fitted.covariates import Covariates
 from speclib.numerics.subsets import padded
+from speclib.parallel import cached_unlocked
 from speclib.preprocessing.sensors import SENSORS
 from speclib.selection.auto import MOST_FILTERS
 from speclib.spectra import Floats, Ints
@@ -81,11 +81,11 @@ class TargetTest:
     def _on_all_of(self, X: Features) -> Floats:
         return self._held_out(X).predict_one([np.arange(X.shape[1])] * len(self.folds))
 
-    @cached_property
+    @cached_unlocked
     def _own_candidates(self) -> BandSet:
         return BandSet.candidates(self.comparison.selector, [self.target.X], [self.target.X])
 
-    @cached_property
+    @cached_unlocked
     def _own(self) -> Floats:
         selector, given = self.comparison.selector, self.comparison.given
         if given:
@@ -94,7 +94,7 @@ class TargetTest:
         by_fold = [clone(selector).select(rows.X, rows.Y, rows.groups, rows.fields) for rows in training]
         return self._refitted(self.settings.models[0], self._own_candidates, by_fold)
 
-    @cached_property
+    @cached_unlocked
     def _baseline(self) -> Floats:
         """The best that can be said without a spectrum."""
         data = self.target.data
@@ -103,11 +103,11 @@ class TargetTest:
             guesses.append(self._on_all_of(Features(np.zeros((len(data), 1)), ("nothing",))))
         return min(guesses, key=lambda guess: float(errors_of(self.observed, guess)))
 
-    @cached_property
+    @cached_unlocked
     def _bootstrap(self) -> GroupBootstrap:
         return GroupBootstrap(self.tested_groups, self.settings.seed, LEVEL)
 
-    @cached_property
+    @cached_unlocked
     def _rivals(self) -> dict[str, Score]:
         predictions = {"own": self._own, "full": self._on_all_of(self.target.X), "baseline": self._baseline}
         return {name: self.score(predicted) for name, predicted in predictions.items()}
