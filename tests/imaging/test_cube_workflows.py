@@ -97,6 +97,21 @@ def test_one_step_stores_what_two_do(library, vines, tmp_path, regions):
     assert stored(library)[0]["source_sha256"] == hashlib.sha256((vines[0] / "a.raw").read_bytes()).hexdigest()
 
 
+@pytest.mark.parametrize(("typo", "cause"), [({"cubes": ["nope"]}, "no cube"), ({"mask": "nope.png"}, "not a file")])
+def test_a_typo_adds_no_cube(library, vines, typo, cause):
+    with pytest.raises(InputError, match=cause):
+        extract_cubes(library, "d", vines[0], **FRAMES, **typo)
+    assert not library.exists
+
+
+def test_a_later_cube_of_the_same_name_gets_its_folder(library, vine, tmp_path):
+    for folder in (tmp_path / "may", tmp_path / "june"):
+        folder.mkdir()
+        vine(shape=(80, 120), seed=len(folder.name)).write(folder, "v")
+        extract_cubes(library, "d", folder, **FRAMES)
+    assert [info.cube_id for info in list_cubes(library)] == ["june/v", "v"]
+
+
 def test_a_new_cube_whose_regions_fail_is_still_added(library, vines):
     Image.fromarray(np.ones((80, 120), bool)).save(vines[0] / "b.png")
     report = extract_cubes(library, "d", vines[0], mask="{folder}/{name}.png", **FRAMES)

@@ -33,8 +33,8 @@ def _names(source: CubeFile) -> list[str]:
     folders = path.resolve().parent.parts[1:]
     return [
         "/".join([*folders[len(folders) - depth :], name])
-        for depth in range(len(folders) + 1)
         for name in (stem, path.name)
+        for depth in range(len(folders) + 1)
     ]
 
 

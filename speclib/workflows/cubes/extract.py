@@ -15,11 +15,19 @@ from speclib.library import Batch, Library
 from speclib.parallel import Workers
 from speclib.progress import Progress, silent
 from speclib.workflows.cubes.add import calibration_notes, store_cubes, with_previews
-from speclib.workflows.cubes.batch import CubeResult, each_cube, refuse_if_all_failed
+from speclib.workflows.cubes.batch import CubeResult, attempt, each_cube, refuse_if_all_failed
 from speclib.workflows.cubes.drafts import CubeDraft, draft_cubes
 from speclib.workflows.cubes.fields import split_fields
 from speclib.workflows.cubes.measuring import Measurement, NewCube, measure_cube
-from speclib.workflows.cubes.record import chosen_records, cube_rows, records_by_id, save_picture, scans_of
+from speclib.workflows.cubes.record import (
+    CubeRecord,
+    chosen_records,
+    cube_rows,
+    picked,
+    records_by_id,
+    save_picture,
+    scans_of,
+)
 from speclib.workflows.cubes.regions import Regions
 from speclib.workflows.importing.files.paths import Paths
 
@@ -104,6 +112,22 @@ def _save_all(
     measured = [each for each in settled if isinstance(each, Measurement)]
     outcomes = [each for each in settled if isinstance(each, CubeResult)]
     return outcomes + (_save(library, dataset, measured, notes) if measured else [])
+
+
+def _check_before_adding(
+    library: Library, dataset: str, named: Sequence[CubeRecord], cubes: Sequence[str], regions: Regions
+) -> None:
+    """Refuse what would store no spectrum, while the library is as it was."""
+    for record in named:
+        record.require_calibrated()
+    by_id = records_by_id(library, dataset) | {record.cube_id: record for record in named}
+
+    def look_for_regions(record: CubeRecord, _: Workers) -> CubeResult:
+        regions.for_cube(record, library.path).key()
+        return CubeResult(record.cube_id, "found")
+
+    chosen = picked(by_id, cubes) if cubes else named
+    refuse_if_all_failed([attempt(look_for_regions, record, Workers(1)) for record in chosen])
 
 
 @checked(cube="cubes", labelme="mask", rectangle="rectangles", id="plot_id", set="constants", replace="replace_changed")
@@ -212,8 +236,7 @@ def extract_cubes(
     if paths:
         here = Workers(jobs)
         drafts, _ = draft_cubes(library, paths, dataset, options, constants or {}, replace_changed, here, progress)
-        for draft in drafts:
-            draft.record.require_calibrated()
+        _check_before_adding(library, dataset, [draft.record for draft in drafts], cubes, regions)
         notes += calibration_notes([draft.record for draft in drafts])
         # New cubes are recorded as they are extracted, so that each is read once.
         new = {} if cubes else {draft.record.cube_id: draft for draft in drafts if not draft.old}
@@ -229,12 +252,16 @@ def extract_cubes(
     work = partial(measure_cube, library.path, regions, sample_id)
     outcomes: list[CubeResult] = []
     waiting: list[NewCube | Measurement | CubeResult] = []
-    saved = 0.0
-    for result in each_cube(work, records, workers, "Extracting", progress):
-        waiting.append(result)
-        if len(outcomes) + len(waiting) == len(records) or time.monotonic() - saved > SAVE_EVERY_S:
-            outcomes += _save_all(library, dataset, waiting, new, notes)
-            waiting, saved = [], time.monotonic()
+    saved = time.monotonic()
+    try:
+        for result in each_cube(work, records, workers, "Extracting", progress):
+            waiting.append(result)
+            if time.monotonic() - saved > SAVE_EVERY_S:
+                due, waiting = waiting, []
+                outcomes += _save_all(library, dataset, due, new, notes)
+                saved = time.monotonic()
+    finally:  # also after Ctrl-C
+        outcomes += _save_all(library, dataset, waiting, new, notes)
     outcomes.sort(key=lambda outcome: outcome.cube_id)
     if not library.exists or library.version == version:
         refuse_if_all_failed(outcomes)

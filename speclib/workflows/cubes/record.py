@@ -231,6 +231,10 @@ def chosen_records(library: Library, dataset: str, cubes: Sequence[str] = ()) ->
         if not (datasets := {record.dataset for record in all_records(library)}):
             raise InputError("The library has no cubes. Add some with: speclib cube add")
         raise unknown_name("dataset of cubes", dataset, datasets)
+    return picked(by_id, cubes)
+
+
+def picked(by_id: Mapping[str, CubeRecord], cubes: Sequence[str]) -> list[CubeRecord]:
     for name in cubes:
         if name not in by_id:
             raise unknown_name("cube", name, by_id)
