@@ -1,6 +1,7 @@
 """Text files, plain or gzipped, as UTF-8."""
 
 import codecs
+import csv
 import gzip
 import io
 import re
@@ -15,6 +16,7 @@ BLOCK_BYTES = 20 * 2**20
 PADDED_BYTES = 2000
 ALIKE_LINES = 40
 """So many lines with equally many decimals show that a program writes a fixed number of them."""
+_QUOTED = re.compile(rb""""(?<![^\t;,| \r\n]")(?![\t;,|\r\n])(?:[^"]++|"")*+"?""")
 _DECIMALS = re.compile(r"[.,]\d*(?:[eE][-+]?\d*)?\s*$")
 
 
@@ -76,6 +78,15 @@ def _as_utf8(path: Path) -> Iterator[bytes]:
             raise InputError(f"{path} mixes text encodings. Save it as CSV UTF-8.") from None
 
 
+def _outside_quotes(lines: bytes) -> int:
+    """The end of the last line that ends outside a quoted cell. An inch mark or a stray quote opens none."""
+    end = len(lines)
+    for cell in reversed(list(_QUOTED.finditer(lines))):
+        if cell.start() < end <= cell.end() and cell.end() - cell.start() <= csv.field_size_limit():
+            end = max(lines.rfind(mark, 0, cell.start()) for mark in b"\n\r") + 1
+    return end
+
+
 def line_blocks(path: Path) -> Iterator[bytes]:
     """The file in pieces that end with a line, and never inside a quoted cell."""
     held = b""
@@ -87,7 +98,7 @@ def line_blocks(path: Path) -> Iterator[bytes]:
             held += data
             continue
         if b'"' in data and (held.count(b'"') + data.count(b'"', 0, end)) % 2:
-            end = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
+            end = max(_outside_quotes(held + data[:end]) - len(held), 0)
         check_limit(path, len(held) + len(data) - end, MAX_LINE_BYTES, "bytes in a line", "Is it a table?")
         if end:
             yield b"".join([held, memoryview(data)[:end]])

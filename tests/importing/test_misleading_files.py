@@ -80,9 +80,19 @@ def test_ditto_marks_across_columns_and_blocks_and_where_they_say_nothing(lab):
 
 
 def test_a_bare_quote_among_real_ones_swallows_no_row(lab):
-    for text in ('id,plant,site\na,1,"X, Y"\nb,",X\nc,",Y\n', 'id,site\n"a",X\nb,"\nc,"\n'):
-        with pytest.raises(InputError, match='a lone "'):
+    for text in (
+        'id,plant,site\na,1,"X, Y"\nb,",X\nc,",Y\n',
+        'id,site\n"a",X\nb,"\nc,"\n',
+        'id,note,N\na,x,1\nb,"Big leaf,2\nc,x,3\nd,6",4\n',
+    ):
+        with pytest.raises(InputError, match='a lone " in row 3'):
             read_table(lab.write("t.csv", text))
+
+
+def test_a_bare_quote_may_end_the_file_and_stays_in_a_note(lab):
+    found = read_table(lab.write("t.csv", 'id,note,site\na,x,S\nb,",S\nc,y,"')).frame
+    assert found.rows() == [("a", "x", "S"), ("b", '"', "S"), ("c", "y", "S")]
+    assert read_table(lab.write("t.csv", 'id,N,site\na,1,S\nb,2,"')).frame["site"].to_list() == ["S", "S"]
 
 
 def workbook(path, results, change=lambda xml: xml):
@@ -191,6 +201,8 @@ def test_an_export_beside_its_instrument_file_is_left_out(lab):
     assert values == pytest.approx(np.array([x, y, x, other, other]))
     [(fields, _)] = read_scans([lab.folder / "in/x.asd", lab.folder / "in/x.asd.txt"], quantity="radiance")
     assert fields["source_file"][0].endswith("x.asd.txt")
+    damaged = [lab.write("in/x.asd", lab.asd(x)[:500]), lab.folder / "in/x.asd.txt"]
+    assert lab.read(damaged, quantity="reflectance", skip_bad=True)[2] == pytest.approx(x[None])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import io
 import zipfile
 from datetime import date
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -96,11 +97,33 @@ def test_archives_that_unpack_to_far_more_are_refused(lab):
             read_table(lab.write("bomb", content))
 
 
-def test_blocks_never_cut_a_letter_or_a_quoted_cell(lab, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
-    notes = [f"é{'x' * (row % 7)}\nline, {row}" for row in range(60)]
-    path = lab.write("lab.csv", "id,note\n" + "".join(f'{row},"{note}"\n' for row, note in enumerate(notes)))
-    assert read_table(path).frame["note"].to_list() == notes
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_blocks_never_cut_a_letter_or_a_quoted_cell(lab, monkeypatch, line_end):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+    notes = [f"é{'x' * (row % 7)}\nline, {row}" for row in range(300)]
+    rows = ["id,note,remark", *(f'{row},"{note}","{note}"' for row, note in enumerate(notes)), ""]
+    found = read_table(lab.write("lab.csv", line_end.join(rows))).frame
+    assert found["note"].to_list() == found["remark"].to_list() == notes
+
+
+@pytest.mark.parametrize(("typed", "read"), [('pot 6"', 'pot 6"'), ('"', "pot")])
+def test_a_lone_quote_holds_back_no_block(lab, monkeypatch, typed, read):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(text, "MAX_LINE_BYTES", 600)
+    rows = "".join(f"{row},{typed if row == 5 else 'pot'},1\n" for row in range(500))
+    found = read_table(lab.write("lab.csv", "id,grown in,block\n" + rows)).frame["grown in"]
+    assert found.to_list() == ["pot"] * 5 + [read] + ["pot"] * 494
+
+
+@pytest.mark.parametrize("empty", [range(40), range(20, 60), range(79, 80)])
+def test_every_row_is_read_for_prediction_though_a_whole_block_has_no_values(lab, monkeypatch, empty):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1024)
+    ids, values = [f"s{row}" for row in range(80)], lab.leaves(80)
+    values[empty] = np.nan
+    path = lab.wide("t.csv", {"id": ids}, 100 * values)
+    found, _, read = lab.read(lab.write("t.csv", path.read_text().rstrip()))
+    assert found == ids
+    np.testing.assert_allclose(read, values, rtol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".xlsx", ".parquet"])

@@ -132,7 +132,8 @@ class _Dialect:
 
     def read(self, data: bytes, before: int, numeric: Sequence[str]) -> Table:
         """The rows of a block that has `before` lines above it, by the quickest way that fits it."""
-        if self.separator != " ":
+        ends_in_ditto = data[-10:].rstrip(b" ").endswith(f'{self.separator}"'.encode())
+        if self.separator != " " and not ends_in_ditto:
             if numeric and (table := self.plain(data, before, numeric)) is not None:
                 return table
             if (frame := self._cells(data, self.names)) is not None:
@@ -144,7 +145,9 @@ class _Dialect:
         width, numbers, rows = len(self.names), [], []
         lines = quoted_dittos(lines, self.separator, width)
         needed = self.names.index(numeric[-1]) + 1 if numeric else 0
+        previous = before
         for number, cells in _records(self.path, lines, self.separator, before):
+            own, previous = lines[previous - before : number - before], number
             unfinished = number == before + len(lines) and not lines[-1].endswith(("\n", "\r"))
             remark = cells and len(cells) < width and (is_remark(cells) or _CLOSING.match(cells[0]))
             if remark or not any(map(str.strip, cells)):
@@ -155,9 +158,10 @@ class _Dialect:
                     f"{self.path}, row {number} has {len(cells)} cells, but the header has {width}. "
                     + ("Is the file cut short? Complete or delete the row." if short else "Check its separators.")
                 )
-            if '"' in lines[number - before - 1] and any(swallowed_rows(cell, self.separator) for cell in cells):
+            if len(own) > 1 and swallowed_rows(own, cells, self.separator):
                 raise InputError(
-                    f'{self.path}: a lone " above row {number} opens a quote. Write out what it stands for.'
+                    f'{self.path}: a lone " in row {number - len(own) + 1} opens a quote that takes in the next row. '
+                    "Close it, or write out what it stands for."
                 )
             if cells[-1].endswith(("\n", "\r")) and number == before + len(lines) and lines[-1].count('"') == 0:
                 raise InputError(f"{self.path}: a quote opened before row {number} is never closed. Close it.")

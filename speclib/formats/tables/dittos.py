@@ -1,7 +1,7 @@
 """Ditto marks, which stand for the cell above."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -49,9 +49,14 @@ def quoted_dittos(lines: list[str], separator: str, width: int) -> list[str]:
     bare = re.compile(rf'(?<![^{separator}]) *" *(?![^{separator}\r\n])')
     if any('"' in bare.sub("", line) for line in with_quotes):
         return lines
-    return [bare.sub("〃", line) for line in lines]
+    return [bare.sub('""""', line) for line in lines]
 
 
-def swallowed_rows(cell: str, separator: str) -> bool:
-    """Whether a cell is all that lay between two bare `"` of different rows."""
-    return "\n" in cell and (cell[0] == separator or (cell[0] in "\r\n" and cell[-1] == separator))
+def swallowed_rows(lines: Sequence[str], cells: Sequence[str], separator: str) -> bool:
+    """Whether the lines of one record were rows of their own, until a stray `"` joined them."""
+    if len(cells) > 2 and all(line.count(separator) == len(cells) - 1 for line in lines):
+        return True
+    # Such a cell is all that lay between two bare marks.
+    return any(
+        "\n" in cell and (cell[0] == separator or (cell[0] in "\r\n" and cell[-1] == separator)) for cell in cells
+    )

@@ -224,17 +224,17 @@ def _with_spectra(
         values = np.where(np.isin(values, MISSING_NUMBERS) | (values < DELETED_BELOW), np.nan, values)
     table, empty = replace(table, values=None), np.isnan(values[:, 0])
     empty[empty] = np.isnan(values[empty]).all(axis=1)
-    if empty.any() and (empty.all() or not keep_empty):
+    if empty.any() and (not keep_empty or (empty.all() and is_export(table))):  # An export lists unscanned samples.
         yield Block(source, table.take(empty))
         table, values = table.take(~empty), values[~empty]
     if not len(table):
         return
-    divisor, splices = scale.settle(table, values, wavelengths), layout.splices
+    divisor = 1.0 if keep_empty and empty.all() else scale.settle(table, values, wavelengths)
     bands: slice | np.ndarray = slice(None) if wavelengths[0] < wavelengths[-1] else slice(None, None, -1)
     if (np.diff(wavelengths[bands]) < 0).any():
         bands = np.argsort(wavelengths)
     values, wavelengths = np.ascontiguousarray(_stored(values, divisor)[:, bands]), wavelengths[bands]
-    spectra = Spectra(values, wavelengths, scale.quantity or "reflectance", layout.widths, splices)
+    spectra = Spectra(values, wavelengths, scale.quantity or "reflectance", layout.widths, layout.splices)
     yield Block(
         source, table, _on_own_grid(table, spectra) if is_export(table) else spectra, not scale.quantity, divisor
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from speclib.errors import InputError
+from speclib.formats.instruments.instrument import Scan
 from speclib.formats.layouts.layout import SCAN_NAME
 from speclib.spectra import Floats
 from speclib.workflows.importing.files.blocks import Block
@@ -59,7 +60,7 @@ class Twins:
     def _exports(self) -> Iterator[tuple[Path, Path]]:
         for path in self.paths:
             found = _EXPORT.fullmatch(path.name) or _PROCESSED.fullmatch(path.name)
-            if found and (original := path.with_name("".join(found.groups()))) in self.paths:
+            if found and (original := path.with_name("".join(found.groups()))) in self.paths and _is_sound(original):
                 # Only an ASD file's export has the radiometric calibration applied.
                 calibrated = self.quantity in ("radiance", "irradiance") and original.suffix.lower() == ".asd"
                 yield (original, path) if calibrated else (path, original)
@@ -89,15 +90,25 @@ class Twins:
     def notes(self) -> Iterator[str]:
         if twins := [*self.left_out.items(), *self._exported.items()]:
             yield (
-                f"Left out {len(twins):,} twins of scans that were read: {twins[0][0]} is the same measurement as "
-                f"{twins[0][1].name}. To read those instead, name them alone."
+                f"Left out {len(twins):,} twins of scans that were read: {twins[0][0]} is taken for a copy of "
+                f"{twins[0][1].name}. To read those too, name them alone."
             )
 
 
-def _holds(path: Path, wavelengths: Floats, values: Floats) -> bool:
+def _scan_in(path: Path) -> Scan | None:
     try:
-        scan = READERS[path.suffix[1:].lower()][1](path, path.read_bytes())
+        return READERS[path.suffix[1:].lower()][1](path, path.read_bytes())
     except (InputError, OSError):  # reported when the file is read in its turn
+        return None
+
+
+def _is_sound(original: Path) -> bool:
+    """The export of a damaged instrument file is all that is left of its scan."""
+    return original.suffix[1:].lower() not in READERS or _scan_in(original) is not None
+
+
+def _holds(path: Path, wavelengths: Floats, values: Floats) -> bool:
+    if (scan := _scan_in(path)) is None:
         return False
     own = np.interp(wavelengths, scan.wavelengths, scan.values)
     return bool(np.mean(np.isclose(own, values, rtol=SAME_VALUES, atol=SAME_VALUES)) > 0.5)
