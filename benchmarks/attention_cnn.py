@@ -19,7 +19,7 @@ def measure():
     epochs = train(plan, inputs, Y, 2 * EPOCHS, BATCH, 0.001, 0.01, 0)
     weights = initial_weights(plan, BANDS, 3, 3, rng)
     peer = keras_network(plan, weights, BANDS)
-    peer.compile("adam", "mse", jit_compile=True)
+    peer.compile("adam", "mse", jit_compile=True, steps_per_execution=ROWS // BATCH)
     # The better of two leaves out the first, in which both compile.
     ours = seconds(lambda: list(islice(epochs, EPOCHS)), 2)
     theirs = seconds(lambda: peer.fit(inputs, Y, batch_size=BATCH, epochs=EPOCHS, verbose=0), 2)

@@ -14,16 +14,21 @@ HEADING = ("Samples", "RMSE of `auto` over PLS's", "By trait")
 CHAINS = ("raw", "snv", "msc", "sg1", "sg2", "snv+sg1", "abs+sg1")
 
 
+def careful_pls(X, y, groups, new, chains=CHAINS):
+    """The predictions for `new` of the pre-treatment and components that do best in an inner loop."""
+    rivals = []
+    for chain in chains:
+        pretreatment = Pretreatment(chain).fit(X)
+        model = PLSCV(30).fit(pretreatment.transform(X), y, groups)
+        rivals.append((model.cv_losses_[model.best_index_, 0], model.predict(pretreatment.transform(new))))
+    return min(rivals, key=lambda rival: rival[0])[1]
+
+
 def fold_errors(task, fold):
     """The squared errors of `auto`, of PLS and of the training mean."""
     (X, y, groups), (train, test) = task, fold
     ours = AutoRegressor().fit(X.rows(train), y[train], groups[train]).predict(X.rows(test))
-    rivals = []
-    for chain in CHAINS:
-        treated = Pretreatment(chain).fit(X.rows(train)).transform(X)
-        model = PLSCV(30).fit(treated.rows(train), y[train], groups[train])
-        rivals.append((model.cv_losses_[model.best_index_, 0], model.predict(treated.rows(test))))
-    theirs = min(rivals, key=lambda rival: rival[0])[1]
+    theirs = careful_pls(X.rows(train), y[train], groups[train], X.rows(test))
     return [np.sum((predicted - y[test]) ** 2) for predicted in (ours, theirs, y[train].mean())]
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 import speclib
+from benchmarks.auto import CHAINS, careful_pls
 from benchmarks.harness import Row, real_data
-from speclib.models import PLSCV
 from tests.registry.real import import_campaigns
 
 DRAWS = 20
@@ -19,6 +19,7 @@ HEADING = (
     "Ten, over PLS on 50 of its own",
     "Intervals that hold, before and after",
     "Error that `pick` expects over the measured, before and after",
+    "Refused, with no lab value",
 )
 
 
@@ -48,25 +49,34 @@ def rmse(predicted, observed):
     return float(np.sqrt(np.mean((predicted - observed) ** 2)))
 
 
-def pls_errors(known, new):
-    """PLS on the library; that with slope and bias from ten random values; and PLS on 50 of the campaign's own."""
-    X, y, rng = new.features.values, new.y, np.random.default_rng(0)
-    predicted = PLSCV().fit(known.features.values, known.y, known.groups).predict(X)
-    corrected, own, count = [], [], min(50, len(y) - 10)
+def over_pls(known, new, before, after, chains):
+    """Our error over that of PLS on the library, that with slope and bias, and PLS on 50 of the campaign's own.
+
+    Both sides are scored on the same rows: those that we answered, and whose lab value neither side was given.
+    """
+    X, y, rng = new.features, new.y, np.random.default_rng(0)
+    predicted = careful_pls(known.features, known.y, known.groups, X, chains)
+
+    def errors(ours, theirs, given):
+        rows = np.setdiff1d(np.flatnonzero(np.isfinite(ours)), given)
+        return rmse(ours[rows], y[rows]), rmse(theirs[rows], y[rows])
+
+    pairs = {"none": [errors(before, predicted, [])], "slope": [], "own": []}
     for order in (rng.permutation(len(y)) for _ in range(DRAWS)):
-        line = np.polyfit(predicted[order[:10]], y[order[:10]], 1)
-        corrected.append(rmse(np.polyval(line, predicted[order[10:]]), y[order[10:]]))
-        own.append(rmse(PLSCV().fit(X[order[:count]], y[order[:count]]).predict(X[order[count:]]), y[order[count:]]))
-    return rmse(predicted, y), float(np.mean(corrected)), float(np.mean(own))
+        ten, fifty = order[:10], order[: min(50, len(y) - 10)]
+        pairs["slope"].append(errors(after, np.polyval(np.polyfit(predicted[ten], y[ten], 1), predicted), ten))
+        pairs["own"].append(errors(after, careful_pls(X.rows(fifty), y[fifty], None, X, chains), fifty))
+    return {key: np.divide(*np.mean(drawn, axis=0)) for key, drawn in pairs.items()}
 
 
 def scored(library, model, where, new, skip=()):
-    table = speclib.load_model(model, library).predict(where=where)
-    table = new.samples.select("sample_id").with_columns(y=new.y).join(table, on="sample_id")
-    table = table.filter(~pl.col("sample_id").is_in(list(skip)))
+    """Each row's prediction, NaN if it is refused or skipped; their RMSE; and the share of intervals that hold."""
+    table = speclib.load_model(model, library).predict(where=where).filter(~pl.col("sample_id").is_in(list(skip)))
+    rows = new.samples.select("sample_id").with_columns(y=new.y)
+    table = rows.join(table, on="sample_id", how="left", maintain_order="left")
     inside = table.select(pl.col("y").is_between("lower", "upper").mean()).item()
     answered = table.drop_nulls("prediction")
-    return rmse(answered["prediction"].to_numpy(), answered["y"].to_numpy()), inside
+    return table["prediction"].to_numpy(), rmse(answered["prediction"].to_numpy(), answered["y"].to_numpy()), inside
 
 
 def left_out(library, trait, field, value):
@@ -75,22 +85,21 @@ def left_out(library, trait, field, value):
     where = f"{field} = '{value}' AND {trait} IS NOT NULL"
     speclib.run(library, target=trait, where=rest, register=name)
     known, new = library.load(trait, rest), library.load(trait, where)
-    plain, corrected, own = pls_errors(known, new)
-    before, covered = scored(library, f"{name}/1", where, new)
+    before, error, covered = scored(library, f"{name}/1", where, new)
     picks = speclib.pick(library, 10, f"{name}/1", where)
     ids = picks.samples["sample_id"].to_list()
     measured = f"{where} AND sample_id IN ({', '.join(map(repr, ids))})"
     version = speclib.recalibrate(library, f"{name}/1", measured)["model_version"]
     expected = picks.expected_error[trait]
-    after, covered_after = scored(library, version, where, new, ids)
+    after, error_after, covered_after = scored(library, version, where, new, ids)
     return {
-        "none": before / plain,
-        "slope": after / corrected,
-        "own": after / own,
+        **over_pls(known, new, before, after, CHAINS),
+        **{f"{key}, untreated": ratio for key, ratio in over_pls(known, new, before, after, ["raw"]).items()},
+        "refused": np.mean(np.isnan(before)),
         "covered": covered,
         "covered_after": covered_after,
-        "expected": expected[0] / before,
-        "expected_after": expected[10] / after,
+        "expected": expected[0] / error,
+        "expected_after": expected[10] / error_after,
     }
 
 
@@ -100,14 +109,17 @@ def table_of(library, task):
     return pl.DataFrame([left_out(library, trait, field, value) for value in values]).cast(pl.Float64)
 
 
-def row(task, table):
+def rows(task, table):
     ratios, shares = table.select(pl.all().log().mean().exp()).row(0, named=True), table.mean().row(0, named=True)
-    errors = [ratios[key] for key in ("none", "slope", "own")]
+    keys = ("none", "slope", "own")
     covered = ", ".join(
         "none" if (share := shares[key]) is None else f"{share:.0%}" for key in ("covered", "covered_after")
     )
-    cells = [*errors, covered, f"{ratios['expected']:.2f}, {ratios['expected_after']:.2f}"]
-    return Row(HEADING, task, cells, missed=task == "Leaf N" and any(np.greater(errors, LIMITS)))
+    expected = f"{ratios['expected']:.2f}, {ratios['expected_after']:.2f}"
+    yield Row(HEADING, task, [*(ratios[key] for key in keys), covered, expected, f"{shares['refused']:.1%}"])
+    if task == "Leaf N":
+        errors = [ratios[f"{key}, untreated"] for key in keys]
+        yield Row(HEADING, "Leaf N, against untreated PLS", [*errors, "", "", ""], any(np.greater(errors, LIMITS)))
 
 
 def measure():
@@ -116,4 +128,4 @@ def measure():
         import_campaigns(library, real_data())
         import_others(library, real_data())
         for task in TASKS:
-            yield row(task, table_of(library, task))
+            yield from rows(task, table_of(library, task))

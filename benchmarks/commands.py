@@ -4,6 +4,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
+import joblib
 import numpy as np
 import polars as pl
 
@@ -32,7 +33,7 @@ def tuned(X, y):
     linear.intercept_ = y.mean() - X.mean(axis=0) @ linear.coef_
     return linear
 
-table = pd.read_csv("train.csv", index_col="sample_id")
+table = pd.read_parquet("train.parquet").set_index("sample_id")
 y, X = table.pop("N").to_numpy(), table.to_numpy()
 predicted = np.empty(len(y))
 for train, test in KFold(5, shuffle=True, random_state=0).split(X):
@@ -49,6 +50,17 @@ table = pd.read_csv(sys.argv[1], engine=sys.argv[2], index_col="sample_id")
 values = table.drop(columns=["N", "cultivar"], errors="ignore").to_numpy()
 pd.Series(joblib.load("pls.joblib").predict(values), table.index).to_csv("peer.csv")
 """
+# The least that gives a number: no model object, no interval, and no look at the spectra.
+BARE_PREDICT = """
+import sys, numpy as np, polars as pl
+intercept, *coefficients = np.load("coefficients.npy")
+with open("peer.csv", "wb") as out:
+    for number, table in enumerate(pl.scan_csv(sys.argv[1]).collect_batches()):
+        values = table.drop("sample_id", "N", "cultivar", strict=False).to_numpy()
+        table.select("sample_id", N=values @ coefficients + intercept).write_csv(out, include_header=number == 0)
+"""
+BARE = "polars, and coefficients in NumPy"
+REPEATS = 4
 RUN = ("run", "--target", "nitrogen")
 STUDY, NEW = "--target nitrogen --where \"dataset != 'tropics'\"", "--where \"dataset = 'tropics'\""
 REPORT_OF_PLS, TRANSFER = "`report` of a PLS model", "`transfer --source others --bands 6`"
@@ -80,22 +92,33 @@ COMMANDS = {
 }
 
 
+def bare_prediction(folder, table, repeats):
+    """What it takes to apply the PLS in the folder's `pls.joblib` without scikit-learn."""
+    model = joblib.load(folder / "pls.joblib")
+    intercept = model.predict(np.zeros((1, model.coef_.size)))
+    np.save(folder / "coefficients.npy", np.r_[np.ravel(intercept), np.ravel(model.coef_)])
+    return python(folder, "-c", BARE_PREDICT, table, repeats=repeats)
+
+
 def against_scripts(folder):
     tables = [pl.read_csv(real_data() / "tables" / "labs" / f"{name}.csv.gz") for name in CAMPAIGNS]
     rows = pl.concat(table.select("sample_id", "N", r"^\d+$") for table in tables)
     rows = rows.sample(fraction=1, shuffle=True, seed=0)
     rows.head(1000).write_csv(folder / "train.csv")
+    rows.head(1000).write_parquet(folder / "train.parquet")  # Our side, too, has parsed the table beforehand.
     rows.tail(200).drop("N").write_csv(folder / "new.csv")
     speclib.import_files(folder / "library", folder / "train.csv", "leaves", traits={"N": "nitrogen:%"})
     # The first run of each side makes its MLflow store, and so is not the quickest.
-    script, peer = python(folder, "-c", PEER_RUN, repeats=3).seconds, "pandas, nested ikpls, MLflow"
-    ours = command(folder, *RUN, "--model", "pls", repeats=4).seconds
+    script, peer = python(folder, "-c", PEER_RUN, repeats=REPEATS).seconds, "pandas, nested ikpls, MLflow"
+    ours = command(folder, *RUN, "--model", "pls", repeats=REPEATS).seconds
     yield Comparison("`run --model pls`, 1,000 x 951", ours, peer, script, at_least=1.5)
-    ours = command(folder, *RUN, "--register", "auto", repeats=2).seconds
+    ours = command(folder, *RUN, "--register", "auto", repeats=REPEATS).seconds
     yield Comparison("`run`, which fits `auto`, 1,000 x 951", ours, "the same PLS script", script, at_least=0.5)
-    script = python(folder, "-c", PEER_PREDICT, "new.csv", "c", repeats=4).seconds
-    ours = command(folder, "predict", "auto", "new.csv", "--out", "ours.csv", repeats=4).seconds
+    script = python(folder, "-c", PEER_PREDICT, "new.csv", "c", repeats=REPEATS).seconds
+    ours = command(folder, "predict", "auto", "new.csv", "--out", "ours.csv", repeats=REPEATS).seconds
     yield Comparison("`predict` with `auto`, 200 x 951", ours, "pandas, a PLS from joblib", script, at_least=1.5)
+    script = bare_prediction(folder, "new.csv", REPEATS).seconds
+    yield Comparison("`predict` with `auto`, 200 x 951, against a bare dot product", ours, BARE, script)
 
 
 def _usages(folder, names):

@@ -62,6 +62,8 @@ def _table(folder: Path) -> Iterator[Comparison]:
     peer = min(python(folder, "-c", convert.format(engine)).seconds for engine in ("c", "pyarrow"))
     name = f"`import` of a {ROWS:,} x {BANDS:,} CSV"
     yield Comparison(name, ours, "pandas' faster engine, to Parquet", peer, at_least=1.5)
+    peer = python(folder, "-c", "import polars as pl; pl.scan_csv('leaves.csv').sink_parquet('polars.parquet')").seconds
+    yield Comparison(f"{name}, against polars", ours, "polars, to Parquet", peer)
     ours = _first_call(folder, "Library('library').load('nitrogen').X")
     peer = _first_call(folder, "pd.read_parquet('leaves.parquet')")
     yield Comparison("`Library.load` of it, as far as `.X` (a call)", ours, "pandas, from that Parquet file", peer)

@@ -15,7 +15,7 @@ from speclib.models import PLSCV
 from speclib.validation.folds import Fold, Split, group_folds
 from tests.simulate import smooth_spectra
 
-COMPONENTS = 20
+COMPONENTS, REPEATS = 20, 10
 PEER = "ikpls's fastest path"
 UNSCALED = {"scale_X": False, "scale_Y": False}
 
@@ -49,7 +49,7 @@ def peer_nested(kind, algorithm, X, y, splits):
 def fastest(work, bands):
     # The second algorithm forms bands x bands products, which is hopeless for wide data.
     paths = [(kind, algorithm) for kind in (PLS, FastPLS) for algorithm in ((1, 2) if bands < 500 else (1,))]
-    return min(seconds(partial(work, *path), 5) for path in paths)
+    return min(seconds(partial(work, *path), REPEATS) for path in paths)
 
 
 def nested(X, y):
@@ -62,7 +62,7 @@ def nested(X, y):
     peer = partial(peer_nested, X=X.values, y=y, splits=splits)
     np.testing.assert_allclose(np.vstack([t.predictions for t in ours()]), peer(PLS, 1), atol=1e-6 * y.std())
     name = f"Nested 5 x 5 PLS, {len(y)} x {X.shape[1]:,} (a call)"
-    return Comparison(name, seconds(ours, 20), PEER, fastest(peer, X.shape[1]), cores=1, at_least=8)
+    return Comparison(name, seconds(ours, REPEATS), PEER, fastest(peer, X.shape[1]), cores=1, at_least=8)
 
 
 def measure():
@@ -71,5 +71,5 @@ def measure():
         X, depths = smooth_spectra(10_000, 281)
         y, folds = depths[:, 0], group_folds(np.arange(10_000))
         peer = fastest(partial(peer_errors, X=X.values, y=y, folds=folds), 281)
-        ours = seconds(lambda: PLSCV(COMPONENTS, cv=folds).fit(X, y), 10)
+        ours = seconds(lambda: PLSCV(COMPONENTS, cv=folds).fit(X, y), REPEATS)
         yield Comparison("5-fold PLS, 10,000 x 281 (a call)", ours, PEER, peer, cores=1, at_least=1.5)

@@ -1,8 +1,9 @@
-"""Means of 1,000 parcels over a folder of scenes, against a loop of rasterio.mask."""
+"""Means of 1,000 parcels over a folder of scenes, against scripts on rasterio."""
 
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -58,6 +59,22 @@ def mask_loop(folder: Path, outlines: list[shapely.Polygon]) -> list[float]:
     return red
 
 
+def pixels_once(folder: Path, outlines: list[shapely.Polygon]) -> list[float]:
+    """The same, for scenes on one grid that fit in memory. Parcels may overlap, so no label image will do."""
+    paths, red = sorted(folder.glob("*.tif")), []
+    with rasterio.open(paths[0]) as raster:
+        places = [rasterio.mask.raster_geometry_mask(raster, [one.buffer(-10)], crop=True) for one in outlines]
+    for path in paths:
+        with rasterio.open(path) as raster:
+            scene = raster.read()
+        for outside, _, window in places:
+            pixels = scene[:, *window.toslices()][:, ~outside]
+            clear = (pixels[-1] == 4) | (pixels[-1] == 5)
+            if clear.sum() >= 0.5 * len(clear):
+                red.append(((pixels[:-1, clear].mean(axis=1) - 1000) / 10_000)[BANDS.index("B4")])
+    return red
+
+
 def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -70,9 +87,12 @@ def measure() -> Iterator[Comparison]:
                 next(libraries), parcels, dataset="blocks", scenes=folder, provider="esa", min_clear=0.5, jobs=1
             )
 
-        expected: list[float] = []
-        ours, peer = seconds(extract, 2), seconds(lambda: expected.extend(mask_loop(folder, outlines)), 1)
+        ours = seconds(extract, 2)
         found = Library(folder / "library-0").table("series").sort("date", "sample_id")["B4"].to_numpy()
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-    name = f"`extract_series`, {PARCELS:,} parcels in {SCENES} scenes (a call)"
-    yield Comparison(name, ours, "a loop of `rasterio.mask`", peer, cores=1)
+        name = f"`extract_series`, {PARCELS:,} parcels in {SCENES} scenes (a call)"
+        for kind, peer, script in (
+            ("", "a loop of `rasterio.mask`", mask_loop),
+            (", against a tuned script", "rasterio, with each parcel's pixels found once", pixels_once),
+        ):
+            np.testing.assert_allclose(found, script(folder, outlines), atol=1e-4)
+            yield Comparison(name + kind, ours, peer, seconds(partial(script, folder, outlines), 2), cores=1)

@@ -12,7 +12,7 @@ import joblib
 from sklearn.cross_decomposition import PLSRegression
 
 import speclib
-from benchmarks.commands import PEER_PREDICT
+from benchmarks.commands import BARE, PEER_PREDICT, bare_prediction
 from benchmarks.harness import Comparison, Cost, command, python
 from benchmarks.importing import write_leaves
 
@@ -28,10 +28,12 @@ def measure() -> Iterator[Comparison | Cost]:
         speclib.import_files(folder / "models", folder / "few.csv", "few", traits={"N": "nitrogen:%"})
         data = speclib.run(folder / "models", target="nitrogen", model="pls", register="pls").data
         joblib.dump(PLSRegression(10, scale=False).fit(data.features.values, data.y), folder / "pls.joblib")
-        ours = command(folder, "predict", "pls", "all.csv", "--out", "ours.csv", "--library", "models")
-        peer = python(folder, "-c", PEER_PREDICT, "all.csv", "pyarrow")
+        ours = command(folder, "predict", "pls", "all.csv", "--out", "ours.csv", "--library", "models", repeats=2)
+        peer = python(folder, "-c", PEER_PREDICT, "all.csv", "pyarrow", repeats=2)
         script = f"pandas, a PLS from joblib, in {peer.gigabytes:.1f} GB against our {ours.gigabytes:.1f}"
         yield Comparison(f"`predict` with `pls`, {size}", ours.seconds, script, peer.seconds)
+        peer = bare_prediction(folder, "all.csv", repeats=2)
+        yield Comparison(f"`predict` with `pls`, {size}, against a bare dot product", ours.seconds, BARE, peer.seconds)
         commands = {
             f"`import` of one CSV, {size}": ("import", "all.csv", "--dataset", "all", *nitrogen),
             "`check` of that library": ("check",),
