@@ -34,6 +34,13 @@ class cached_unlocked(cached_property[Result]):
         self.lock = nullcontext()
 
 
+def _pool(threads: int) -> ThreadPoolExecutor:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands them back to the
+    # system, and work that makes thousands of middling arrays spends up to half of its time asking for them again.
+    bytes(REUSED_BYTES)
+    return ThreadPoolExecutor(threads)
+
+
 def _on_one_thread(function: Callable[[Any, Any], Result], task: Any, shared: Any) -> Result:
     # Threaded BLAS sums in another order, and would oversubscribe the cores that the tasks already fill.
     # The limit is never lifted on a worker, where another task may still be running.
@@ -79,10 +86,7 @@ class Workers:
 
                 yield on_cluster
             return
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands them back to the
-        # system, and a search that makes thousands of middling arrays spends half of its time asking for them again.
-        bytes(REUSED_BYTES)
-        pool = ThreadPoolExecutor(self.threads)
+        pool = _pool(self.threads)
 
         def here(function: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
             return (map if self.threads == 1 else pool.map)(partial(function, shared), tasks)
@@ -116,7 +120,7 @@ def read_ahead(function: Callable[[Task], Result], blocks: Iterable[Task]) -> It
         yield from map(function, first)
         return
     waiting: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with _pool(threads) as pool:
         while first:
             waiting.append(pool.submit(function, first.pop(0)))
         for block in blocks:

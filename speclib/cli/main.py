@@ -1,13 +1,11 @@
 """The `speclib` command. Each module beside this one that has a `commands` group adds its commands to it."""
 
 import atexit
-import ctypes
 import gc
 import glob
 import io
 import os
 import pkgutil
-import platform
 import signal
 import sys
 from importlib import import_module
@@ -59,14 +57,6 @@ def with_wildcards_expanded(words: list[str]) -> list[str]:
     return expanded
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each block of a large table back to the system, and asking for it again takes a sixth of the time."""
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        mallopt, top_pad, mmap_threshold = ctypes.CDLL(None).mallopt, -2, -3
-        mallopt(top_pad, 64 * 2**20)
-        mallopt(mmap_threshold, 32 * 2**20)
-
-
 def main() -> None:
     # Redirected on Windows, these would have the system's code page, which lacks most of the world's letters.
     for stream in (sys.stdout, sys.stderr):
@@ -75,7 +65,6 @@ def main() -> None:
     # Imports make millions of lasting objects, and searching them for cycles took a sixth of a short command.
     gc.set_threshold(1_000_000, 20, 20)
     atexit.register(gc.freeze)
-    _keep_freed_memory()
     # Idle BLAS threads would spin for a tenth of a second, on the cores that logging and checksums are using.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # A scheduler's or the app's SIGTERM ends a job as Ctrl-C does: cleanly, with its run marked KILLED.
