@@ -57,7 +57,7 @@ def transfer_matrix(table: pl.DataFrame, metric: str, field: str, score: str | N
     labels = [shown(row[score]) if score else label(row) for row in table.iter_rows(named=True)]
     base = alt.Chart(table.with_columns(label=pl.Series(labels))).encode(
         alt.X("target:N", title=f"Tried on {field}", axis=alt.Axis(orient="top", labelAngle=0, labelLimit=110)),
-        alt.Y("source:N", title=f"Learnt from {field}"),
+        alt.Y("source:N", title=["Learnt from", field]),
         tooltip=["source:N", "target:N", "sentence:N"],
     )
     if score:

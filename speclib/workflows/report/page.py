@@ -31,6 +31,11 @@ STYLE = {
     "padding": {"left": 24, "right": 24, "top": 6, "bottom": 6},
     "legend": {"symbolOpacity": 1},
     "axisX": {"labelSeparation": 8},
+    # A reader without those fonts gets a wider one, so labels need room to grow.
+    "axisY": {"titlePadding": 14},
+    "axisQuantitative": {
+        "labelExpr": "datum.value && abs(datum.value) < 1e-4 ? format(datum.value, '.6~e') : datum.label"
+    },
 }
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
