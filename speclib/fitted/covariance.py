@@ -33,7 +33,7 @@ class WindowKernel:
     gamma: float
     whitening: Floats | None = None
 
-    def features(self, treated: WindowValues, covariates: int) -> Floats:
+    def features(self, treated: WindowValues, covariates: int, limit: float = LIMIT) -> Floats:
         """Rows of about unit length."""
         values = treated[self.window] - self.mean
         length = np.sqrt(values.shape[1])
@@ -41,7 +41,7 @@ class WindowKernel:
         bands = values[:, : values.shape[1] - covariates]
         if self.whitening is not None:
             bands[:] = bands @ self.whitening
-        bands.clip(-LIMIT / length, LIMIT / length, out=bands)
+        bands.clip(-limit / length, limit / length, out=bands)
         return values
 
     @property
@@ -95,9 +95,9 @@ class Covariance:
     offsets: Floats
     """By level."""
 
-    def points(self, values: Floats, codes: Ints) -> Points:
+    def points(self, values: Floats, codes: Ints, limit: float = LIMIT) -> Points:
         treated, covariates = WindowValues(self.binning, values), len(self.binning.covariates)
-        features = [kernel.features(treated, covariates) for kernel in self.kernels]
+        features = [kernel.features(treated, covariates, limit) for kernel in self.kernels]
         return Points(features, np.array([np.vecdot(values, values) for values in features]), codes)
 
     def _tile(self, left: Points, right: Points) -> Floats:

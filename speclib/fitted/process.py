@@ -183,6 +183,19 @@ class CampaignProcess:
             means[part] = self.scale.invert(self.covariance.weighted(points, self._centres, self.weights) + blended)
         return means[:, None]
 
+    def held_back(self, values: Floats, fields: pl.DataFrame) -> Floats:
+        """How far the limit on each band's deviation moves each row's mean."""
+        moved = np.empty(len(values))
+        for start in range(0, len(values), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            binned, points, blended = self._prepared(values[part], fields[part])
+            limited, free = (
+                self.scale.invert(self.covariance.weighted(rows, self._centres, self.weights) + blended)
+                for rows in (points, self.covariance.points(binned, points.codes, np.inf))
+            )
+            moved[part] = np.abs(free - limited)
+        return moved
+
     def predict(self, values: Floats) -> Floats:
         """For rows of which nothing else is known."""
         return self.distribution(values, None)[0]

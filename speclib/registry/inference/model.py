@@ -9,7 +9,7 @@ import polars as pl
 from speclib.campaigns import RECOGNISED
 from speclib.errors import InputError
 from speclib.features import Features, wavelengths_of
-from speclib.fitted.process import fields_or_none
+from speclib.fitted.process import CampaignProcess, fields_or_none
 from speclib.fitted.study_model import Estimate, StudyModel, subset_names
 from speclib.registry.inference.batches import UNKNOWN_CAMPAIGN, RowFindings, alike, assess
 from speclib.registry.inference.camera import Camera
@@ -24,6 +24,8 @@ EDGE_NM = 1.0
 """An axis may fall short of the model's by this much, which is well inside the width of its last band."""
 MOST_FLIPPED = 0.05
 """The share of classes that a scan's noise may be expected to change."""
+MOST_HELD_BACK = 0.5
+"""Of the half-width: how far the default model may hold an unusual scan back, and still give its interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +134,7 @@ class Model:
         for target, estimate in estimates.items():
             scopes = [scope for scope in self.scopes if target not in scope.unmeasured]
             own = found if len(scopes) == len(self.scopes) else assess(scopes, values, fields, complete, grid, nm)
-            answers.append(self._answer(target, estimate, own, fields))
+            answers.append(self._answer(target, estimate, own, values, fields))
         numbers, lower, upper, doubts, unclamped, half_widths = map(np.column_stack, zip(*answers, strict=True))
         probabilities = {target: estimates[target].outputs for target in self.core.classes}
         return Prediction(
@@ -195,8 +197,17 @@ class Model:
             half_widths[rows] = np.fmax(half_widths[rows], margin.half_widths(deviations[rows]))
         return left | (Doubt.NO_SKILL.value if target in self.without_skill else 0), half_widths
 
+    def _held_back(self, target: str, values: Floats, fields: pl.DataFrame | None, rows: Mask) -> Floats:
+        """How far the default model's limit on each band moved these rows' values. NaN for other rows and models."""
+        moved, models = np.full(len(rows), np.nan), self.core.calibrations.values()
+        if rows.any() and any(isinstance(one[target].predictor, CampaignProcess) for one in models if target in one):
+            for part in self.core.parts(self.features(values[rows]), fields_or_none(fields, len(rows)).filter(rows)):
+                if part.target == target and isinstance(process := part.model.predictor, CampaignProcess):
+                    moved[np.flatnonzero(rows)[part.rows]] = process.held_back(part.inputs, part.fields)
+        return moved * abs(self.traits[target].slope)
+
     def _answer(
-        self, target: str, estimate: Estimate, found: RowFindings, fields: pl.DataFrame | None
+        self, target: str, estimate: Estimate, found: RowFindings, values: Floats, fields: pl.DataFrame | None
     ) -> tuple[Any, ...]:
         """One target's values, lower and upper bounds, doubts, unclamped values and half-widths."""
         value, nothing = estimate.outputs[:, 0], np.full(len(estimate.outputs), np.nan)
@@ -224,6 +235,10 @@ class Model:
         doubts |= (np.abs(value - possible) > 0) * Doubt.CLIPPED.value
         beyond = np.abs(value - np.clip(value, *trait.trained)) > half
         doubts |= (beyond | ((value < 0) & (trait.trained[0] >= 0))) * Doubt.BEYOND.value
+        # The default model cannot follow a scan far past its training data, and no held-out error was measured there.
+        unusual = (beyond | (doubts & int(Doubt.EDGE) != 0)) & (doubts & int(NO_INTERVAL) == 0)
+        moved = self._held_back(target, values, fields, unusual)
+        doubts |= (moved >= np.where(beyond, 0, MOST_HELD_BACK * half)) * Doubt.EXTREME.value
         bounds = np.where(doubts & int(NO_INTERVAL), np.nan, np.clip([value - half, value + half], *trait.possible))
         return np.where(doubts & int(NO_NUMBER), np.nan, possible), *bounds, doubts, value, half
 

@@ -35,6 +35,8 @@ class Doubt(IntFlag):
     AMBIGUOUS = auto()
     NO_SKILL = auto()
     UNTESTED = auto()
+    EXTREME = auto()
+    """The last that fits: maps hold doubts in single precision, which is exact for this one since it excludes GAPS."""
 
 
 NO_NUMBER = Doubt.GAPS | Doubt.UNSEEN_FIELD | Doubt.OFF_SCALE | Doubt.UNLIKE | Doubt.IMPOSSIBLE
@@ -44,7 +46,7 @@ SUBJECTS = {"species": Doubt.SPECIES, "cultivar": Doubt.CULTIVAR, "organ": Doubt
 """What it is of."""
 STEP_OF_FIELD = CONDITIONS | SUBJECTS
 FOREIGN = Doubt(sum(STEP_OF_FIELD.values())) | Doubt.AXIS | Doubt.COARSER | Doubt.SHIFT
-NO_INTERVAL = NO_NUMBER | FOREIGN | Doubt.PARTIAL | Doubt.UNTESTED
+NO_INTERVAL = NO_NUMBER | FOREIGN | Doubt.PARTIAL | Doubt.UNTESTED | Doubt.EXTREME
 
 WORDS = {
     Doubt.GAPS: "bands that the model needs are missing, or for a series a clear observation near one of its days",
@@ -64,6 +66,7 @@ WORDS = {
     Doubt.COARSER: "from an instrument of coarser resolution than the training spectra",
     Doubt.SHIFT: "the batch as a whole has shifted from the training data, as with another instrument or season",
     Doubt.PARTIAL: "has only part of the training spectra's range, so it cannot be fully compared with them",
+    Doubt.EXTREME: "so extreme that the model pulls it toward the middle: the true value may lie further out",
     Doubt.CLIPPED: "the model gave an impossible value, and this is the nearest possible one",
     Doubt.NO_SKILL: "in its test on samples like this, the model did not clearly beat a guess without spectra",
     Doubt.NOISY: "so much noisier than the training spectra that the noise outweighs the model's own error",

@@ -72,7 +72,7 @@ encode_covariates <- function(fields, part) {
 }
 
 # Rows x (one target's value, its standard deviation where the model gives one).
-estimate <- function(x, fields, usable, model, target) {
+estimate <- function(x, fields, usable, model, target, of_process = gaussian_process) {
   found <- matrix(NA_real_, nrow(x), 2)
   for (subset in seq_along(model$core$calibrations)) {
     part <- model$core$calibrations[[subset]][[target]]
@@ -84,7 +84,7 @@ estimate <- function(x, fields, usable, model, target) {
       inputs <- Reduce(apply_step, Filter(length, part[c("pretreatment", "selection")]), as_features(rows_of(x, rows), model))
       inputs <- cbind(inputs, rows_of(covariates, rows))
       found[rows, ] <- switch(part$predictor$tag,
-        process = gaussian_process(inputs, rows_of(fields, rows), part$predictor),
+        process = of_process(inputs, rows_of(fields, rows), part$predictor),
         published = published(inputs, part$predictor),
         cbind(apply_predictor(inputs, part$predictor) %*% part$placement, NA)
       )
@@ -132,6 +132,12 @@ answer <- function(target, model, x, fields, found) {
   doubts <- doubt_if(doubts, value != possible(value), DOUBT$CLIPPED)
   beyond <- abs(value - clip(value, trait$trained[1], trait$trained[2])) > half
   doubts <- doubt_if(doubts, beyond | (value < 0 & trait$trained[1] >= 0), DOUBT$BEYOND)
+  # The default model cannot follow a scan far past its training data, and no held-out error was measured there.
+  unusual <- which((beyond | has(doubts, DOUBT$EDGE)) & !has(doubts, NO_INTERVAL))
+  default <- Filter(function(parts) identical(parts[[target]]$predictor$tag, "process"), model$core$calibrations)
+  unusual <- seq_along(value) %in% unusual & subsets_of(fields, model$core$by) %in% names(default)
+  moved <- abs(trait$slope) * estimate(x, fields, unusual, model, target, function(...) cbind(0, held_back(...)))[, 2]
+  doubts <- doubt_if(doubts, moved >= ifelse(beyond, 0, MOST_HELD_BACK * half), DOUBT$EXTREME)
   given <- function(values, unless) ifelse(has(doubts, unless), NA_real_, possible(values))
   data.frame(
     row = seq_along(value), trait = target, prediction = given(value, NO_NUMBER),

@@ -50,22 +50,22 @@ codes_of <- function(level, fields) {
   match(labels, c(known, sort(new, method = "radix")), nomatch = 0) - 1
 }
 
-kernel_features <- function(window, kernel, covariates) {
+kernel_features <- function(window, limit, kernel, covariates) {
   values <- standardise(window(kernel$window), kernel$mean, kernel$scale)
   bands <- seq_len(ncol(values) - covariates)
   if (!is.null(kernel$whitening)) values[, bands] <- take(values, bands) %*% kernel$whitening
-  values[, bands] <- clip(values[, bands], -BAND_LIMIT, BAND_LIMIT)
+  values[, bands] <- clip(values[, bands], -limit, limit)
   values / sqrt(ncol(values))
 }
 
 # By level: the rows' covariances with the centres, and their own variances.
-covariances <- function(bins, process) {
+covariances <- function(bins, process, limit) {
   part <- process$covariance
   windows <- lapply(list(bins, process$centres), windows_of, part$binning)
   between <- own <- as.list(part$offsets)
   for (k in seq_along(part$kernels)) {
     kernel <- part$kernels[[k]]
-    sides <- lapply(windows, kernel_features, kernel, length(part$binning$covariates))
+    sides <- Map(kernel_features, windows, c(limit, BAND_LIMIT), list(kernel), length(part$binning$covariates))
     height <- (2 * kernel$gamma)^-0.5
     linear <- tcrossprod(sides[[1]], sides[[2]])
     curved <- height * kernel_of(squared_distances(sides[[1]], sides[[2]]), kernel)
@@ -79,9 +79,10 @@ covariances <- function(bins, process) {
 }
 
 # Rows x (the prediction, its standard deviation).
-gaussian_process <- function(x, fields, process) {
+gaussian_process <- function(x, fields, process, limit = BAND_LIMIT) {
   clean <- denoised(x, process)
-  prior <- covariances(cbind(in_bins(clean, process$binning), take(clean, process$binning$covariates + 1)), process)
+  bins <- cbind(in_bins(clean, process$binning), take(clean, process$binning$covariates + 1))
+  prior <- covariances(bins, process, limit)
   codes <- c(list(numeric(nrow(x))), lapply(process$levels, codes_of, fields))
   means <- variances <- to_centres <- 0
   for (level in seq_along(codes)) {
@@ -115,4 +116,10 @@ gaussian_process <- function(x, fields, process) {
     }
   }
   cbind(means, deviations)
+}
+
+# How far the limit on each band's deviation moves each row's mean.
+held_back <- function(x, fields, process) {
+  process$updates <- NULL
+  abs(gaussian_process(x, fields, process, Inf)[, 1] - gaussian_process(x, fields, process)[, 1])
 }

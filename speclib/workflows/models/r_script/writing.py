@@ -14,7 +14,7 @@ from speclib.fitted import covariance, kernels, noise, process, steps, study_mod
 from speclib.formats.layouts import mistyped
 from speclib.formats.tables import bands, numbers
 from speclib.registry.inference import batches, camera, domain, margins, scope, signature, status
-from speclib.registry.inference.model import EDGE_NM, Model, answered_by
+from speclib.registry.inference.model import EDGE_NM, MOST_HELD_BACK, Model, answered_by
 from speclib.schemas.fields import SYNONYMS
 from speclib.workflows.importing import columns
 from speclib.workflows.importing.files import scale
@@ -60,6 +60,7 @@ def _constants(loaded: LoadedModel) -> dict[str, Any]:
     fields = dict.fromkeys([*campaigns.MEASUREMENT_FIELDS, *status.STEP_OF_FIELD, *loaded.fields])
     return {name: getattr(module, name) for module, names in SHARED.items() for name in names.split()} | {
         "EDGE_NM": EDGE_NM,
+        "MOST_HELD_BACK": MOST_HELD_BACK,
         "NOISE_ORDER": noise.ORDER,
         "BAND_LIMIT": covariance.LIMIT,
         "BAND_PREFIX": bands.PREFIX.replace("λ|", ""),
