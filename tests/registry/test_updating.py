@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import speclib
 from speclib import InputError
 from speclib.cli.main import app
+from speclib.workflows.browse.results.runs import held_out
 from speclib.workflows.models import picking, recalibrating, updating
 from tests.registry.leaves import add, coverage, leaves, on_another_instrument, rmse, write
 
@@ -105,16 +106,58 @@ def test_the_card_gives_both_claims(seasons):
     assert set(card["domain"]["tested_steps"]["nitrogen"]) == {"campaign", "season"}
 
 
-@pytest.mark.parametrize(("count", "slips"), [(6, {2: 3.0}), (10, {2: 0.1, 5: 0.1}), (30, {7: 3.0})])
-def test_a_mistyped_lab_value_is_named_and_not_learnt_from(library, count, slips):
+@pytest.mark.parametrize(
+    ("method", "count", "slips"),
+    [
+        ("update", 6, {2: 3.0}),
+        ("update", 10, {2: 0.1, 5: 0.1}),
+        ("update", 30, {7: 3.0}),
+        ("slope-bias", 20, {7: 1.9}),
+        ("slope-bias", 12, {2: 3.0, 5: 3.0}),
+    ],
+)
+def test_a_mistyped_lab_value_is_named_and_neither_learnt_from_nor_scored(library, method, count, slips):
     spectra, nitrogen = leaves(100, 7)
     add(library, "new", spectra, season="2024")
     measure(library, list(range(count)), nitrogen * [slips.get(row, 1) for row in range(100)])
-    found = speclib.recalibrate(library, "n", NEW)
-    [note] = [note for note in found["notes"] if "not learnt from" in note]
-    assert note.count('"s') == len(slips) and all(f'"s{row}"' in note for row in slips)
-    error = rmse(speclib.load_model("n/2", library).predict(where=NEW)["prediction"][count:], nitrogen[count:])
-    assert error < 0.15 and found["expected_error"]["nitrogen"] == pytest.approx(error, rel=0.5)
+    found = speclib.recalibrate(library, "n", NEW, method)
+    for words in ("not learnt from", "Left out of the scores"):
+        [note] = [note for note in found["notes"] if words in note]
+        assert note.count('"s') == len(slips) and all(f'"s{row}"' in note for row in slips)
+    table = speclib.load_model("n/2", library).predict(where=NEW)[count:]
+    error = rmse(table["prediction"], nitrogen[count:])
+    assert error < 0.15 and found["metrics"]["nitrogen"]["rmse"] < 0.2
+    assert (table["status"] == "ok").mean() > 0.7 and (table["upper"] - table["lower"]).mean() < 0.8
+    assert method != "update" or found["expected_error"]["nitrogen"] == pytest.approx(error, rel=0.5)
+    assert "slope-bias" not in " ".join(found["notes"])
+    drawn = held_out(speclib.read_run(library, "n/2"), "nitrogen")
+    assert rmse(drawn["predicted"], drawn["observed"].to_numpy()) == pytest.approx(found["metrics"]["nitrogen"]["rmse"])
+
+
+@pytest.mark.parametrize(
+    ("shift", "odd"),
+    [(0, {2: 1.4, 5: 1.4}), (2, {3: -2})],
+    ids=["several, and not gross", "the model was right before"],
+)
+def test_errors_that_may_be_real_stay_in_the_score(library, shift, odd):
+    spectra, nitrogen = leaves(12, 7)
+    add(library, "new", spectra, nitrogen + shift + [odd.get(row, 0) for row in range(12)], season="2024")
+    found = speclib.recalibrate(library, "n", NEW, "slope-bias", register=False)
+    assert "Still scored" in " ".join(found["notes"]) and found["metrics"]["nitrogen"]["rmse"] > 0.5
+
+
+@pytest.mark.parametrize("factor", [2.5, 0.2])
+def test_a_campaign_on_another_scale_gets_honest_intervals_and_the_better_command(library, factor):
+    spectra, nitrogen = leaves(100, 7)
+    add(library, "new", spectra, season="2024")
+    measure(library, list(range(6)), factor * nitrogen)
+    notes = speclib.recalibrate(library, "n", NEW)["notes"]
+    assert "another unit" in " ".join(notes)
+    [command] = [note.partition("run: speclib ")[2] for note in notes if "slope-bias" in note]
+    assert CliRunner().invoke(app, [*shlex.split(command), "--library", str(library.path)]).exit_code == 0
+    updated, line = (speclib.load_model(name, library).predict(where=NEW)[6:] for name in ("n/2", "n/3"))
+    truth = factor * nitrogen[6:]
+    assert coverage(updated, truth) > 0.85 and rmse(line["prediction"], truth) < rmse(updated["prediction"], truth) / 2
 
 
 @pytest.mark.parametrize(
@@ -132,7 +175,7 @@ def test_a_slip_among_few_lab_values_is_refused_by_name(library, method, count, 
     spectra, nitrogen = leaves(20, 7)
     add(library, "new", spectra, season="2024")
     measure(library, list(range(count)), nitrogen * [slips.get(row, 1) for row in range(20)])
-    with pytest.raises(InputError, match="typing slip") as refusal:
+    with pytest.raises(InputError, match=r"typing slip.* If it is right.* speclib run") as refusal:
         speclib.recalibrate(library, "n", NEW, method)
     assert str(refusal.value).count('"s') == len(slips) and all(f'"s{row}"' in str(refusal.value) for row in slips)
     assert speclib.load_model("n@latest", library).name == "n/1"

@@ -15,13 +15,13 @@ FEWEST_VALUES, FEWEST_GROUPS = 3, 5
 MOST_ACCURACY_LOST = 0.1
 
 
-def _of_a_number(predictions: pl.DataFrame) -> bool:
+def of_a_number(predictions: pl.DataFrame) -> bool:
     return "observed" in predictions and predictions["observed"].count() > 0
 
 
 def errors_of(predictions: pl.DataFrame) -> pl.Series:
     """For classes, 1 where the class is wrong."""
-    if _of_a_number(predictions):
+    if of_a_number(predictions):
         return predictions["predicted"] - predictions["observed"]
     return (predictions["predicted_class"] != predictions["observed_class"]).cast(pl.Float64)
 
@@ -36,7 +36,7 @@ def margin_of(predictions: pl.DataFrame, shared_by: pl.Series | None = None) -> 
         factor = half_width(errors / predictions["deviation"].to_numpy(), groups, weights)
         squares = pl.DataFrame({"by": shared_by, "error": errors**2, "expected": predictions["deviation"] ** 2})
         usual = float(np.sqrt(np.median(squares.group_by("by").agg(pl.sum("error") / pl.sum("expected"))["error"])))
-    error = np.average(errors**2, weights=weights) ** (0.5 if _of_a_number(predictions) else 1)
+    error = np.average(errors**2, weights=weights) ** (0.5 if of_a_number(predictions) else 1)
     return Margin(half_width(errors, groups, weights), factor, float(error), usual_ratio=usual)
 
 

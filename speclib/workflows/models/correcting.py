@@ -1,6 +1,7 @@
 """Correct any model for a new instrument or season: by slope and bias, or by standardising its spectra."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,11 +9,11 @@ from speclib.errors import InputError
 from speclib.fitted.study_model import WHOLE
 from speclib.library.queries.records import SAMPLE
 from speclib.library.storage import frames
-from speclib.registry.inference.margins import half_width
+from speclib.registry.inference.margins import NORMAL_90, half_width
 from speclib.registry.inference.model import Model
 from speclib.registry.inference.recalibration import fit_line, fit_standardisation
 from speclib.registry.lineage import tested_runs
-from speclib.spectra import Floats, Ints
+from speclib.spectra import Floats, Ints, Mask
 from speclib.validation.folds import group_folds
 from speclib.validation.metrics import metrics_of
 from speclib.workflows.models import slips
@@ -43,6 +44,18 @@ class _Standards:
         traits = {target: replace(trait, slope=1.0, bias=0.0) for target, trait in model.traits.items()}
         return replace(model, traits=traits, standardisation=None)
 
+    @cached_property
+    def mistyped(self) -> dict[str, Mask]:
+        """By measured target: the rows whose lab values look like slips, which are not learnt from."""
+        new, found = self.new, {}
+        outputs = self.plain().outputs(new.values if self.old is None else self.old, new.fields)
+        for target in filter(self.measured, new.model.traits):
+            rows = np.flatnonzero(new.measured(target))
+            error = min(new.model.traits[target].half_widths.values(), default=0) / NORMAL_90
+            odd = slips.off_the_line(outputs[target][rows, 0], new.observed(target)[rows, 0], error)
+            found[target] = np.isin(np.arange(len(new)), rows[odd])
+        return found
+
     def fit(self, rows: Ints) -> Model:
         model, new = self.plain(), self.new.take(rows)
         if self.old is not None:
@@ -51,7 +64,7 @@ class _Standards:
         outputs, traits = model.outputs(new.values, new.fields), dict(model.traits)
         for target in filter(self.measured, model.traits):
             observed, trait = new.observed(target)[:, 0], traits[target]
-            known = ~np.isnan(observed)
+            known = ~np.isnan(observed) & ~self.mistyped[target][rows]
             slope, bias = fit_line(outputs[target][known, 0], observed[known])
             traits[target] = replace(trait, slope=slope * trait.slope, bias=slope * trait.bias + bias)
         return replace(model, traits=traits)
@@ -108,17 +121,18 @@ def _held_out(standards: _Standards) -> dict[str, Floats]:
     return outputs
 
 
-def _corrected(standards: _Standards, held_out: dict[str, Floats]) -> Model:
+def _corrected(standards: _Standards, held_out: dict[str, Floats], references: dict[str, Floats]) -> Model:
     """The correction from all of the samples, with intervals and a domain for their conditions."""
     new = standards.new
     model = standards.fit(np.arange(len(new)))
     if not model.scopes:  # An imported model that has passed no check.
         [target] = model.traits
-        r2 = metrics_of(new.observed(target), held_out[target])["r2"]
-        model = replace(with_domain(model, new), without_skill=() if r2 >= LEAST_R2 else (target,))
+        scored = ~np.isnan(references[target][:, 0])
+        r2 = metrics_of(references[target][scored], held_out[target][scored])["r2"]
+        model = replace(with_domain(model, new.take(scored)), without_skill=() if r2 >= LEAST_R2 else (target,))
     traits = dict(model.traits)
     for target, trait in traits.items():
-        reference = standards.reference(target)[:, 0]
+        reference = references[target][:, 0]
         known = ~np.isnan(reference)
         half = half_width((held_out[target][:, 0] - reference)[known], len(np.unique(new.groups[known])))
         # A few samples, which may have trained the model, cannot show that it is better than its study found.
@@ -131,15 +145,26 @@ def _corrected(standards: _Standards, held_out: dict[str, Floats]) -> Model:
     return replace(model, traits=traits, scopes=(replace(scope, signature=signature),), steps={})
 
 
+def held_out_line(predicted: Floats, observed: Floats, groups: Ints) -> Floats:
+    """Each prediction, corrected by the slope and bias of the other groups."""
+    corrected = np.empty(len(predicted))
+    for train, test in group_folds(groups, min(MOST_FOLDS, len(np.unique(groups)))):
+        slope, bias = fit_line(predicted[train], observed[train])
+        corrected[test] = slope * predicted[test] + bias
+    return corrected
+
+
 def correct(loaded: LoadedModel, new: Evidence, where: str, method: str, at: int) -> Adaptation:
     """By `pds` or `slope-bias`; `auto` is `pds` where the samples allow it."""
     standards = _standards(loaded, new, where, method, at)
     for target in filter(standards.measured, loaded.model.traits):
-        rows = np.flatnonzero(standards.new.measured(target))
-        slips.refuse(standards.new, target, slips.of_another_magnitude(standards.new, target, rows))
+        measured = np.flatnonzero(standards.new.measured(target))
+        slips.refuse(standards.new, target, slips.of_another_magnitude(standards.new, target, measured))
     held_out = _held_out(standards)
     if unmeasured := [target for target in loaded.units if not standards.measured(target)]:
         new.notes.append(f"For want of lab values, {', '.join(unmeasured)} is scored against the training instrument.")
     references = {target: standards.reference(target) for target in held_out}
+    for target, rows in standards.mistyped.items():
+        references[target] = slips.set_aside(standards.new, target, rows, held_out[target][:, 0])
     method = "slope-bias" if standards.old is None else "pds"
-    return Adaptation(method, _corrected(standards, held_out), standards.new, held_out, references)
+    return Adaptation(method, _corrected(standards, held_out, references), standards.new, held_out, references)

@@ -17,11 +17,12 @@ from speclib.progress import Progress, silent
 from speclib.registry import start_run
 from speclib.registry.inference.model import Model
 from speclib.registry.record import RunRecord
+from speclib.shell import command_line
 from speclib.spectra import Floats
 from speclib.validation.metrics import metrics_of
 from speclib.wording import amount, condition_in_words
 from speclib.workflows.models import updating
-from speclib.workflows.models.correcting import correct
+from speclib.workflows.models.correcting import FEWEST, correct, held_out_line
 from speclib.workflows.models.evidence import Adaptation, gather, in_datasets
 from speclib.workflows.models.unseen import with_repeats_seen
 from speclib.workflows.predict import LoadedModel, load_model
@@ -29,6 +30,9 @@ from speclib.workflows.predict import LoadedModel, load_model
 METHODS = ("auto", "update", "slope-bias", "pds")
 MOST_UNMEASURED = 1000
 """Scans without a lab value only show what their campaign looks like, and so many are enough for that."""
+CLEARLY_BETTER = 1.5
+"""Times less error, which is then worth another command. Below ten groups, chance asks for twice."""
+OTHER_SCALE = 1.5
 
 
 def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
@@ -96,6 +100,31 @@ def _knowing_its_skill(adapted: Adaptation, failed: tuple[str, ...]) -> Model:
     return replace(model, campaigns_without_skill=campaigns)
 
 
+def _better_by_a_line(loaded: LoadedModel, adapted: Adaptation, target: str, before: Floats, where: str) -> list[str]:
+    """What to tell the user where slope and bias clearly beats an update, on the same held-out values."""
+    observed, updated = adapted.references[target][:, 0], adapted.held_out[target][:, 0]
+    rows = ~np.isnan(observed + updated)
+    observed, predicted, groups = observed[rows], before[rows, 0], adapted.samples.groups[rows]
+    if (count := len(np.unique(groups))) < FEWEST:
+        return []
+    errors = np.array([held_out_line(predicted, observed, groups), updated[rows]]) - observed
+    of_line, of_update = np.sqrt(np.mean(errors**2, axis=1))
+    if of_update <= (CLEARLY_BETTER if count >= 10 else 2) * of_line:
+        return []
+    unit, options = loaded.units[target], command_line(loaded.name, "--where", where, "--method", "slope-bias")
+    notes = [
+        f"Slope and bias does clearly better for {target} on the same held-out values: {amount(of_line, unit)} against "
+        f"{amount(of_update, unit)}. For a version that serves these conditions alone, run: "
+        f"speclib models recalibrate {options}"
+    ]
+    if min(means := (observed.mean(), predicted.mean())) > 0 and max(means) > OTHER_SCALE * min(means):
+        notes.append(
+            f"The lab values of {target} are about {means[0] / means[1]:.2g} times what {loaded.name} predicts. "
+            "That is often another unit or lab method, so check those first."
+        )
+    return notes
+
+
 def _summary(loaded: LoadedModel, adapted: Adaptation, where: str, version: int) -> dict[str, Any]:
     new, references = adapted.samples, adapted.references
     before = new.model.outputs(new.values, new.fields)
@@ -111,7 +140,11 @@ def _summary(loaded: LoadedModel, adapted: Adaptation, where: str, version: int)
     numbers = [target for target in metrics if target in new.model.traits]
     if worse := [t for t in numbers if metrics[t]["rmse"] > baselines[t]["uncorrected"]["rmse"]]:
         notes.append(f"The correction did not help {' or '.join(worse)}: {loaded.name} does as well on these samples.")
-    counts = {t: int(np.sum(~np.isnan(adapted.held_out[t] + references[t]))) for t in numbers}
+    if adapted.method == "update":
+        notes += [note for t in numbers for note in _better_by_a_line(loaded, adapted, t, before[t], where)]
+    # A slip still counts here, so that leaving it out cannot spare a correction the test against the mean.
+    given = {t: np.fmax(references[t], new.observed(t)) for t in numbers}
+    counts = {t: int(np.sum(~np.isnan(adapted.held_out[t] + given[t]))) for t in numbers}
     scored = {"n_samples": new.n_samples, "n_values": counts, "metrics": metrics}
     if failed := adapted_without_skill(scored):
         notes.append(f"It does not beat the mean of these lab values for {' or '.join(failed)}, so it gives cautions.")

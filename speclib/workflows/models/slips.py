@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from speclib.errors import InputError
 from speclib.fitted.power import PowerScale
+from speclib.registry.inference.margins import NORMAL_90
 from speclib.spectra import Floats, Ints, Mask
 from speclib.workflows.models.evidence import Evidence
 
@@ -20,6 +22,10 @@ GROSS, OTHER_MAGNITUDE = 2.0, 5.0
 """Factors between a value and what was expected of it."""
 NEAR_ZERO = 0.01
 """Of the largest training value. A trait that goes as low as this can truly be many times smaller still."""
+OTHER_LAW = 3.0
+"""Times the expected error. A campaign that is missed by more does not follow the model, so its tails may be real."""
+FALSE_ALARMS = 0.01
+"""The share of sets of true lab values in which a straight line may find a slip."""
 
 
 def _outliers(errors: Floats, precision: Floats) -> Ints:
@@ -60,6 +66,25 @@ def unlikely(observed: Floats, scale: PowerScale, means: Floats, precision: Floa
     return min(found, key=lambda one: len(one[0]))
 
 
+def off_the_line(predicted: Floats, observed: Floats, error: float) -> Ints:
+    """The few values that a line through the others rules out. These scatter no less than the model's `error`."""
+    rows, slips = np.arange(len(observed)), 0
+    taken_out: list[int] = []
+    while len(taken_out) < min(len(observed) // 5, MOST_SLIPS):
+        design = np.column_stack([np.ones(len(rows)), predicted[rows] - predicted.mean()])
+        solver, freedom = np.linalg.pinv(design), len(rows) - 3
+        line = solver @ observed[rows]
+        errors = observed[rows] - design @ line
+        squares = errors**2 / np.maximum(1 - np.vecdot(design, solver.T), 1e-9)
+        worst = int(squares.argmax())
+        scatter = max((errors @ errors - squares[worst]) / freedom, error**2)
+        taken_out.append(rows[worst])
+        if squares[worst] > max(OUTLYING, stdtrit(freedom, 1 - FALSE_ALARMS / 2 / len(rows))) ** 2 * scatter:
+            slips = len(taken_out)
+        rows = np.delete(rows, worst)
+    return np.array(taken_out[:slips], int)
+
+
 def of_another_magnitude(new: Evidence, target: str, rows: Ints) -> Ints:
     """Of these measured rows, those outside the training range and many times the others, for no cause in their scans.
 
@@ -88,13 +113,44 @@ def refuse(new: Evidence, target: str, rows: Ints) -> None:
     if len(rows):
         raise InputError(
             f"Too far from what the model and the other lab values say: {_named(new, target, rows)}. "
-            "If that is a typing slip or another unit, correct it with speclib edit. Else leave it out with --where."
+            "If that is a typing slip or another unit, correct it with speclib edit or leave it out with --where. "
+            "If it is right, the campaign differs by more than a correction can follow: measure more of its samples, "
+            "and train a new model on them with speclib run."
         )
 
 
-def note(new: Evidence, target: str, rows: Ints) -> str:
-    return (
-        "Too far from what the library and the other lab values say, and so scored but not learnt from: "
-        f"{_named(new, target, rows)}. If that is a slip, correct it with speclib edit and recalibrate the same "
-        "version again."
+def set_aside(new: Evidence, target: str, slips: Mask, held_out: Floats) -> Floats:
+    """Name the slips in the notes, and return the lab values to score against, as rows x 1.
+
+    A value stays in the score where the error may be real: if the model met it before its correction, if the other
+    errors are nearly as large, or if it is one of several that are not grossly off.
+    """
+    observed = new.observed(target)[:, 0]
+    if not slips.any():
+        return observed[:, None]
+    errors = np.array([new.model.outputs(new.values, new.fields)[target][:, 0], held_out]) - observed
+    scored = ~np.isnan(errors[1])
+    errors[:, ~scored] = np.nan
+    usual, expected = (
+        np.sqrt(np.nanmean(errors[1, ~slips] ** 2)),
+        np.median(new.half_widths(target)[scored]) / NORMAL_90,
     )
+    left_out = slips & (
+        np.abs(errors).min(axis=0) > usual * (OUTLYING**2 if usual > OTHER_LAW * expected else OUTLYING)
+    )
+    if slips.sum() > max(1, scored.sum() // 10):
+        left_out &= (observed > GROSS * held_out) | (observed < held_out / GROSS)
+    new.notes.append(
+        "Too far from what the model and the other lab values say, and so not learnt from: "
+        f"{_named(new, target, np.flatnonzero(slips))}. If that is a slip, correct it with speclib edit and "
+        "recalibrate the same version again. If it is right, a new model from speclib run can learn from it."
+    )
+    if left_out.any():
+        before, after = np.sqrt(np.nanmean(errors**2, axis=1))
+        new.notes.append(
+            f"Left out of the scores, before and after: {_named(new, target, np.flatnonzero(left_out))}. "
+            f"With every value, the RMSE is {before:.3g} before and {after:.3g} after."
+        )
+    if (kept := slips & ~left_out).any():
+        new.notes.append(f"Still scored, since the error may be real: {_named(new, target, np.flatnonzero(kept))}.")
+    return np.where(left_out, np.nan, observed)[:, None]

@@ -30,6 +30,8 @@ FEWEST_FOR_OWN, FEWEST_TO_BLEND = 10, 20
 """Groups. In between, a model of the new lab values alone counts only if it halves the library's squared error."""
 MOST_FOLDS, OWN_FOLDS = 20, 5
 MOST_CONDITIONED = 1000
+REFUTED = 2.0
+"""Held-out errors of this many times the expected ones show that the study's intervals say nothing of the campaign."""
 
 
 def can_update(model: Model) -> bool:
@@ -65,7 +67,7 @@ class _LabValues:
     fresh: Mask
     """Those that the process has not learnt from yet."""
     believed: Mask
-    """All but those that look like slips, which are scored and not learnt from."""
+    """All but those that look like slips, which are not learnt from."""
 
     def folds(self, most: int) -> list[Fold]:
         return group_folds(self.groups, min(most, len(np.unique(self.groups))))
@@ -171,9 +173,10 @@ def _updated(forecast: _Forecast, new: _LabValues, factor: float) -> tuple[Campa
     if (tied := tested & new.fields["_seen"].to_numpy()).any():
         # The library knows these samples from other scans, so they cannot show that it does better than it expects.
         squares[tied] = max(squares[tied].mean(), 1)
-    groups = len(np.unique(new.groups[tested]))
+    groups, ratio = len(np.unique(new.groups[tested])), squares[tested].mean()
+    trust = TRUST if ratio < REFUTED**2 else 0
     # The two degrees of freedom that are taken off allow for how unsure this ratio is itself.
-    widening = float(np.sqrt((TRUST + groups * squares[tested].mean()) / (TRUST + groups - 2)))
+    widening = float(np.sqrt((trust + groups * ratio) / max(trust + groups - 2, 1)))
     update = LocalUpdate(labels, widening, new.alone(everything) if share else None, share)
     return replace(forecast.conditioned(new, everything), updates=(*kept, update)), means, deviations * widening
 
@@ -188,11 +191,11 @@ def _lab_values(new: Evidence, part: SubsetInputs, fresh: Mask) -> tuple[Ints, _
     return rows, _LabValues(inputs, fields, uncorrected, new.groups[rows], fresh[rows], np.ones(len(rows), bool))
 
 
-def _steps(new: Evidence, target: str, predicted: Floats, deviations: Floats) -> dict[str, Margin]:
+def _steps(new: Evidence, observed: Floats, predicted: Floats, deviations: Floats) -> dict[str, Margin]:
     """Lab values of several species or cultivars, each held out in turn, test the step to a further one."""
-    observed = new.observed(target)[:, 0]
     columns = {"group": new.groups, "fold": new.groups, "observed": observed, "predicted": predicted}
-    tested = pl.DataFrame(columns | {"deviation": deviations}).with_row_index("row").filter(~np.isnan(predicted))
+    tested = pl.DataFrame(columns | {"deviation": deviations}).with_row_index("row")
+    tested = tested.filter(~np.isnan(predicted + observed))
     subjects = new.fields.select(name for name in ("species", "cultivar") if name in new.fields)
     return field_steps([tested], subjects, pl.Series(~np.isnan(observed)))
 
@@ -212,14 +215,12 @@ def _scope(new: Evidence, scans: Evidence, unmeasured: tuple[str, ...]) -> Scope
 
 
 def _believed(new: Evidence, target: str, rows: Ints, values: _LabValues, forecast: _Forecast, factor: float) -> Mask:
-    """All but the slips, which are named. Among few values, a gross one is refused."""
+    """All but the slips. Among few values, a gross one is refused."""
     odd, gross = forecast.unlikely(values, factor)
     if len(np.unique(values.groups[values.fresh])) <= slips.FEW:
         far = slips.of_another_magnitude(new, target, rows[values.fresh])
         # Where most of the values are slips, it is the true ones that the others cannot explain.
         slips.refuse(new, target, far if 2 * len(far) >= values.fresh.sum() else np.union1d(far, rows[odd[gross]]))
-    if len(odd):
-        new.notes.append(slips.note(new, target, rows[np.sort(odd)]))
     return ~np.isin(np.arange(len(rows)), odd)
 
 
@@ -254,14 +255,16 @@ def update(new: Evidence, fresh: dict[str, Mask], campaign: Evidence) -> Adaptat
             calibrations[part.subset][part.target] = replace(part.model, predictor=process)
             held_out[part.target][rows], deviations[part.target][rows] = trait.slope * means + trait.bias, spread
     held_out = {target: np.where(fresh[target], values, np.nan) for target, values in held_out.items()}
+    scored = {target: slips.set_aside(new, target, ~believed[target], held_out[target]) for target in fresh}
+    steps = {t: _steps(new, scored[t][:, 0], held_out[t], deviations[t]) | model.steps.get(t, {}) for t in fresh}
     updated = replace(
         model,
         core=replace(model.core, calibrations=calibrations),
         traits={t: trait.including(new.observed(t)[believed[t], 0]) for t, trait in model.traits.items()},
-        steps=model.steps | {t: _steps(new, t, held_out[t], deviations[t]) | model.steps.get(t, {}) for t in fresh},
+        steps=model.steps | steps,
         scopes=(*model.scopes, _scope(new, campaign, tuple(t for t in model.traits if t not in fresh))),
     )
     tested = np.any([~np.isnan(values) for values in held_out.values()], axis=0)
     samples, outputs = new.take(tested), {target: values[tested, None] for target, values in held_out.items()}
-    references = {target: samples.observed(target) for target in outputs}
+    references = {target: values[tested] for target, values in scored.items()}
     return Adaptation("update", updated, samples, outputs, references, _outlook(updated, campaign, [*fresh]))

@@ -10,6 +10,7 @@ from speclib.experiments.answers import Summary
 from speclib.library import Library
 from speclib.library.queries.records import SAMPLE
 from speclib.library.storage import frames
+from speclib.registry.inference.steps import of_a_number
 from speclib.registry.lineage import ancestry, changes_since
 from speclib.registry.runs import LoggedRun
 from speclib.registry.store import StoreError
@@ -103,8 +104,9 @@ def score_table(summary: Summary, target: str) -> pl.DataFrame:
 
 
 def held_out(run: LoggedRun, target: str, table: str = "predictions") -> pl.DataFrame:
-    """A target's out-of-fold predictions, from the first repeat."""
-    return run.table(table).filter(pl.col("target") == target).unique("row", keep="first", maintain_order=True)
+    """A target's out-of-fold predictions, from the first repeat, without rows that a recalibration left unscored."""
+    points = run.table(table).filter(pl.col("target") == target).unique("row", keep="first", maintain_order=True)
+    return points.drop_nulls(["observed", "predicted"]) if of_a_number(points) else points
 
 
 def residuals(view: View, run: LoggedRun, target: str, by: str) -> pl.DataFrame:
