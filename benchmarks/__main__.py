@@ -9,6 +9,7 @@ from pathlib import Path
 import benchmarks
 
 TIMED = (
+    "app",  # First: Streamlit collects garbage after each page, which is slow once other benchmarks fill the heap.
     "commands",
     "importing",
     "pls",
@@ -16,7 +17,6 @@ TIMED = (
     "series_extract",
     "attention_cnn",
     "recipes",
-    "app",
     "campaign_size",
     "size",
 )

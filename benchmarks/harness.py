@@ -18,6 +18,7 @@ MEASURE = """
 import json, os, resource, subprocess, sys, time
 if sys.argv[1] == "1" and hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+os.sync()  # Files that were written before must not be timed on their way to the disk.
 start = time.perf_counter()
 subprocess.run([sys.executable, *sys.argv[2:]], check=True, stdout=subprocess.DEVNULL)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
