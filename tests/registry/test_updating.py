@@ -132,6 +132,46 @@ def test_a_mistyped_lab_value_is_named_and_neither_learnt_from_nor_scored(librar
     assert "slope-bias" not in " ".join(found["notes"])
     drawn = held_out(speclib.read_run(library, "n/2"), "nitrogen")
     assert rmse(drawn["predicted"], drawn["observed"].to_numpy()) == pytest.approx(found["metrics"]["nitrogen"]["rmse"])
+    assert speclib.model_card(library, "n/2")["recalibrations"][0]["n_left_out"] == len(slips)
+    if method == "update":
+        speclib.promote(library, "n/1")
+        promotion = speclib.promote(library, "n/2")
+        assert promotion["comparison"]["nitrogen"]["n"] == count - len(slips) and "slips" in promotion["notes"][0]
+
+
+@pytest.mark.parametrize("method", ["update", "slope-bias"])
+@pytest.mark.parametrize(("field", "count", "odd"), [("cultivar", 40, 4), ("cultivar", 12, 1), ("treatment", 40, 2)])
+def test_a_cultivar_that_truly_differs_is_not_dropped_as_slips(library, method, field, count, odd):
+    spectra, nitrogen = leaves(count, 7)
+    is_odd = np.arange(count) < odd
+    add(library, "new", spectra, nitrogen + 1.5 * is_odd, season="2024", **{field: np.where(is_odd, "B", "A")})
+    with pytest.raises(InputError, match=f'lab values of {field} "B" are too far') as refusal:
+        speclib.recalibrate(library, "n", NEW, method)
+    assert str(refusal.value).count('for "s') == odd
+    assert speclib.recalibrate(library, "n", f"{NEW} AND {field} = 'A'", method)["model_version"] == "n/2"
+
+
+@pytest.mark.parametrize("method", ["update", "slope-bias"])
+@pytest.mark.parametrize("every", [5, 10])
+def test_intervals_hold_where_some_of_a_campaign_truly_lies_apart(library, method, every):
+    spectra, nitrogen = leaves(240, 7)
+    nitrogen[::every] += 1.2
+    add(library, "new", spectra, season="2024")
+    measure(library, list(range(40)), nitrogen)
+    assert "Still scored" in " ".join(speclib.recalibrate(library, "n", NEW, method)["notes"])
+    table = speclib.load_model("n/2", library).predict(where=NEW)[40:]
+    assert coverage(table, nitrogen[40:]) > 0.85
+    assert (table["upper"] - table["prediction"]).median() == pytest.approx(1.2, rel=0.25)
+
+
+def test_an_update_after_slope_and_bias_widens_the_intervals_too(library):
+    spectra, nitrogen = leaves(140, 7)
+    nitrogen += np.resize([0.5, -0.5], 140)
+    add(library, "new", spectra, season="2024")
+    measure(library, list(range(40)), nitrogen)
+    speclib.recalibrate(library, "n", "dataset = 'old1'", "slope-bias")
+    assert speclib.recalibrate(library, "n/2", NEW)["method"] == "update"
+    assert coverage(speclib.load_model("n/3", library).predict(where=NEW)[40:], nitrogen[40:]) > 0.85
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,7 @@ def card_of(loaded: "LoadedModel") -> dict[str, Any]:
             | {"checks_passed": sum(not scope.updated for scope in model.scopes[1:])},
             "recalibrations": [
                 {key: run.summary[key] for key in ("recalibrated_from", "method", "where", "n_samples")}
+                | {"n_left_out": sum(run.summary.get("n_left_out", {}).values())}
                 for run in runs
                 if run.tag("kind") == "recalibration"
             ],
@@ -156,10 +157,12 @@ def _claim_lines(claim: dict[str, Any], units: dict[str, str]) -> list[str]:
 
 def _target_lines(card: dict[str, Any], target: str) -> list[str]:
     domain, lines = card["domain"], ["", with_unit(target, card["units"][target])]
+    is_updated = bool(card["recalibrations"]) and card["recalibrations"][0]["method"] == "update"
+    errors = "held-out errors of its earlier campaigns" if is_updated else "held-out errors"
     for row in (row for row in card["chosen"] if row["target"] == target):
         line = f"  {row['subset']} samples: " + ", ".join(filter(None, (row["pretreat"], row["select"], row["model"])))
         half = domain["half_widths"].get(target, {}).get(row["subset"])
-        lines.append(f"{line}; 9 in 10 held-out errors within {amount(half)}" if half else line)
+        lines.append(f"{line}; 9 in 10 {errors} within {amount(half)}" if half else line)
     if target in domain["ranges"]:
         low, high = domain["ranges"][target]
         lines.append(f"  {'checked' if card['source'] else 'trained'} on values from {low:.4g} to {high:.4g}")
@@ -213,6 +216,7 @@ def card_text(card: dict[str, Any]) -> str:
         *_origin_lines(card),
         *(
             f"Recalibrated from {step['recalibrated_from']} by {step['method']} on {step['n_samples']} samples"
+            + (f", with {step['n_left_out']} lab value(s) left out as slips" if step["n_left_out"] else "")
             for step in card["recalibrations"]
         ),
         card["verdict"],

@@ -53,9 +53,10 @@ def _by_held_out_errors(challenger: LoadedModel, champion: LoadedModel) -> dict[
         return None
     if run.samples["group"].n_unique() < FEWEST_GROUPS:
         return None
+    counts, left_out = summary.get("n_values", {}), summary.get("n_left_out", {})
     found = {
         target: {
-            "n": summary["n_samples"],
+            "n": counts.get(target, summary["n_samples"]) - left_out.get(target, 0),
             "challenger": after,
             "champion": summary["baselines"][target]["uncorrected"],
         }
@@ -63,7 +64,9 @@ def _by_held_out_errors(challenger: LoadedModel, champion: LoadedModel) -> dict[
     }
     promoted = all(one["challenger"]["rmse"] < one["champion"]["rmse"] for one in found.values())
     reason = f"it is {'better' if promoted else 'no better'} on the lab values of its update, each held out"
-    return {"promoted": promoted, "reason": reason, "n_samples": summary["n_samples"], "comparison": found}
+    notes = [f"Left out {count} lab value(s) of {target} as slips." for target, count in left_out.items() if count]
+    result = {"promoted": promoted, "reason": reason, "n_samples": summary["n_samples"]}
+    return result | {"comparison": found, "notes": notes}
 
 
 def _comparison(challenger: LoadedModel, champion: LoadedModel, where: str | None) -> dict[str, Any]:

@@ -155,6 +155,7 @@ def _summary(loaded: LoadedModel, adapted: Adaptation, where: str, version: int)
         "where": where,
         "library_version": version,
         **scored,
+        "n_left_out": {t: int(np.sum(np.isnan(references[t]) & ~np.isnan(given[t]))) for t in numbers},
         "claim": f"samples where {condition_in_words(where)}, each held out of the correction",
         "units": loaded.units,
         "baselines": baselines,

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 from scipy.special import stdtrit
 
 from speclib.errors import InputError
 from speclib.fitted.power import PowerScale
 from speclib.registry.inference.margins import NORMAL_90
+from speclib.registry.inference.status import STEP_OF_FIELD
 from speclib.spectra import Floats, Ints, Mask
 from speclib.workflows.models.evidence import Evidence
 
@@ -26,6 +28,8 @@ OTHER_LAW = 3.0
 """Times the expected error. A campaign that is missed by more does not follow the model, so its tails may be real."""
 FALSE_ALARMS = 0.01
 """The share of sets of true lab values in which a straight line may find a slip."""
+KINDS = (*STEP_OF_FIELD, "dataset", "site", "treatment", "stage")
+"""Fields by which samples can truly differ from the others."""
 
 
 def _outliers(errors: Floats, precision: Floats) -> Ints:
@@ -119,6 +123,22 @@ def refuse(new: Evidence, target: str, rows: Ints) -> None:
         )
 
 
+def _refuse_whole_kinds(new: Evidence, target: str, slips: Mask) -> None:
+    """Without its values, a cultivar or the like would pass as tested, although they showed the model to be wrong."""
+    measured = new.measured(target)
+    for field in (field for field in KINDS if field in new.fields):
+        rows = pl.DataFrame({"row": np.arange(len(new)), "kind": new.fields[field], "slip": slips}).filter(measured)
+        apart = rows.drop_nulls("kind").filter("slip", pl.col("slip").mean().over("kind") > 0.5)
+        if len(apart):
+            kinds = " and ".join(f'"{kind}"' for kind in apart["kind"].unique(maintain_order=True))
+            raise InputError(
+                f"The lab values of {field} {kinds} are too far from what the model and the others say: "
+                f"{_named(new, target, apart['row'].to_numpy())}. If that is a typing slip or another unit, correct "
+                f"it with speclib edit. If it is right, one correction cannot serve every {field}: recalibrate for "
+                "each by itself with --where, or train a new model on them with speclib run."
+            )
+
+
 def set_aside(new: Evidence, target: str, slips: Mask, held_out: Floats) -> Floats:
     """Name the slips in the notes, and return the lab values to score against, as rows x 1.
 
@@ -128,6 +148,7 @@ def set_aside(new: Evidence, target: str, slips: Mask, held_out: Floats) -> Floa
     observed = new.observed(target)[:, 0]
     if not slips.any():
         return observed[:, None]
+    _refuse_whole_kinds(new, target, slips)
     errors = np.array([new.model.outputs(new.values, new.fields)[target][:, 0], held_out]) - observed
     scored = ~np.isnan(errors[1])
     errors[:, ~scored] = np.nan
@@ -138,7 +159,7 @@ def set_aside(new: Evidence, target: str, slips: Mask, held_out: Floats) -> Floa
     left_out = slips & (
         np.abs(errors).min(axis=0) > usual * (OUTLYING**2 if usual > OTHER_LAW * expected else OUTLYING)
     )
-    if slips.sum() > max(1, scored.sum() // 10):
+    if slips.sum() > 1:
         left_out &= (observed > GROSS * held_out) | (observed < held_out / GROSS)
     new.notes.append(
         "Too far from what the model and the other lab values say, and so not learnt from: "

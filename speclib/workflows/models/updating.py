@@ -14,7 +14,7 @@ from speclib.library.queries.records import SAMPLE
 from speclib.library.storage import frames
 from speclib.numerics.cholesky import inverse_factor
 from speclib.parallel import streamed
-from speclib.registry.inference.margins import NORMAL_90, Margin
+from speclib.registry.inference.margins import NORMAL_90, Margin, half_width
 from speclib.registry.inference.model import Model
 from speclib.registry.inference.scope import Scope, names_in
 from speclib.registry.inference.steps import field_steps
@@ -181,6 +181,12 @@ def _updated(forecast: _Forecast, new: _LabValues, factor: float) -> tuple[Campa
     return replace(forecast.conditioned(new, everything), updates=(*kept, update)), means, deviations * widening
 
 
+def _widened(process: CampaignProcess, times: float) -> CampaignProcess:
+    """With the intervals of its latest update so many times as wide."""
+    *earlier, latest = process.updates
+    return replace(process, updates=(*earlier, replace(latest, widening=latest.widening * times)))
+
+
 def _lab_values(new: Evidence, part: SubsetInputs, fresh: Mask) -> tuple[Ints, _LabValues]:
     trait, observed = new.model.traits[part.target], new.observed(part.target)[:, 0]
     known = ~np.isnan(observed[part.rows])
@@ -242,25 +248,36 @@ def update(new: Evidence, fresh: dict[str, Mask], campaign: Evidence) -> Adaptat
     model = new.model
     calibrations = {subset: dict(by_target) for subset, by_target in model.core.calibrations.items()}
     held_out, deviations = ({target: np.full(len(new), np.nan) for target in fresh} for _ in range(2))
-    believed = {target: np.ones(len(new), bool) for target in model.traits}
+    traits, scored = dict(model.traits), {target: new.observed(target).copy() for target in fresh}
     for part in model.core.parts(model.features(new.values), new.fields):
-        if part.target not in fresh:
+        if (target := part.target) not in fresh:
             continue
-        (rows, values), trait = _lab_values(new, part, fresh[part.target]), model.traits[part.target]
-        if values.fresh.any() and isinstance(process := part.model.predictor, CampaignProcess):
-            factor, forecast = trait.factors.get(part.subset, NORMAL_90), _Forecast.of(process, values)
-            values = replace(values, believed=_believed(new, part.target, rows, values, forecast, factor))
-            believed[part.target][rows[~values.believed]] = False
-            process, means, spread = _updated(forecast, values, factor)
-            calibrations[part.subset][part.target] = replace(part.model, predictor=process)
-            held_out[part.target][rows], deviations[part.target][rows] = trait.slope * means + trait.bias, spread
-    held_out = {target: np.where(fresh[target], values, np.nan) for target, values in held_out.items()}
-    scored = {target: slips.set_aside(new, target, ~believed[target], held_out[target]) for target in fresh}
+        (rows, values), trait = _lab_values(new, part, fresh[target]), traits[target]
+        if not values.fresh.any() or not isinstance(process := part.model.predictor, CampaignProcess):
+            continue
+        factor, forecast = trait.factors.get(part.subset, NORMAL_90), _Forecast.of(process, values)
+        values = replace(values, believed=_believed(new, target, rows, values, forecast, factor))
+        process, means, spread = _updated(forecast, values, factor)
+        means = trait.slope * means + trait.bias
+        scored[target][rows] = slips.set_aside(new.take(rows), target, ~values.believed, means)
+        errors = means - scored[target][rows, 0]
+        known = ~np.isnan(errors)
+        groups = len(np.unique(values.groups[known]))
+        if not trait.factors:  # After slope and bias, intervals have one width.
+            half = max(half_width(errors[known], groups), trait.half_widths[part.subset])
+            trait = replace(trait, half_widths=trait.half_widths | {part.subset: half})
+        elif not values.believed[known].all():
+            # Values that were not learnt from may be right all the same, and then the intervals must hold their like.
+            times = max(half_width((errors / spread)[known], groups) / factor, 1)
+            process, spread = _widened(process, times), spread * times
+        calibrations[part.subset][target] = replace(part.model, predictor=process)
+        traits[target] = trait.including(new.observed(target)[rows[values.believed], 0])
+        held_out[target][rows], deviations[target][rows] = means, spread
     steps = {t: _steps(new, scored[t][:, 0], held_out[t], deviations[t]) | model.steps.get(t, {}) for t in fresh}
     updated = replace(
         model,
         core=replace(model.core, calibrations=calibrations),
-        traits={t: trait.including(new.observed(t)[believed[t], 0]) for t, trait in model.traits.items()},
+        traits=traits,
         steps=model.steps | steps,
         scopes=(*model.scopes, _scope(new, campaign, tuple(t for t in model.traits if t not in fresh))),
     )
