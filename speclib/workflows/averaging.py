@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from speclib.alike import first_alike
 from speclib.library.intake.merging import IDENTITY, SET_UP
-from speclib.library.loading.groups import first_alike
 from speclib.library.loading.means import row_fields, row_means
 from speclib.spectra import Floats, Ints, Spectra
 

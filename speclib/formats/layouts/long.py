@@ -7,14 +7,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from speclib.alike import first_alike
 from speclib.errors import InputError
 from speclib.formats.layouts import makers
 from speclib.formats.layouts.layout import SCAN_NAME, LayoutHints, TableLayout, file_name
 from speclib.formats.limits import MAX_CELLS, check_limit
-from speclib.formats.tables.bands import band_numbers, unit_of
+from speclib.formats.tables.bands import LEAST_BANDS, band_numbers, unit_of
 from speclib.formats.tables.header import UNNAMED
 from speclib.formats.tables.table import Table, plain_name
-from speclib.spectra import Floats
+from speclib.spectra import Floats, Ints
 
 _STARTS = re.compile(r"reflect|transmitt|absorb|radian|irradian|count|intensit")
 
@@ -44,11 +45,27 @@ def _value_column(table: Table, axis: str, hints: LayoutHints) -> tuple[str, lis
     return chosen, [name for name in {*values, *varying} if name != chosen], notes
 
 
+def _distinct(numbers: Floats | Ints) -> tuple[np.ndarray, Ints]:
+    """The numbers that occur, in order, and each one's place among them. Millions of them need no sorting."""
+    distinct = pl.Series(numbers).unique().sort().to_numpy()
+    return distinct, np.searchsorted(distinct, numbers)
+
+
+def _scan_starts(fields: pl.DataFrame, band: Ints) -> Ints:
+    """For each row, the first row of its scan. A wavelength that comes again under the same fields starts another."""
+    alike = first_alike(fields, fields.columns)
+    keys = alike * (band.max() + 1) + band
+    order = np.argsort(keys, kind="stable")
+    turn = np.empty(len(keys), int)
+    turn[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return first_alike(pl.DataFrame({"alike": alike, "turn": turn}), ["alike", "turn"]) if turn.any() else alike
+
+
 def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
     value, others, notes = _value_column(table, axis, hints)
     given = band_numbers(table.frame[axis])
     table.refuse(axis, pl.Series(np.isnan(given)), "is not a wavelength. Correct it.")
-    distinct, place = np.unique(given, return_inverse=True)
+    distinct, place = _distinct(given)
     numbers = table.numbers(value).to_numpy()
 
     def mean_scan() -> Floats:
@@ -57,21 +74,24 @@ def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
     in_nm, assumed = hints.to_nanometres(table.path, distinct, unit_of(axis), mean_scan)
     if in_nm is None:
         raise InputError(f'{table.path}, column "{axis}" does not hold wavelengths in nm or micrometres. Correct it.')
-    wavelengths, band = np.unique(in_nm[place], return_inverse=True)
+    wavelengths, bands = _distinct(in_nm)
+    band = bands[place]
     fields = table.frame.drop(axis, value, *others)
     if fields.width and fields.columns[0].startswith(UNNAMED) and fields[:, 0].is_unique().all():
         fields = fields[:, 1:]
     if not fields.width:
         fields = pl.DataFrame({SCAN_NAME: [file_name(table.path)] * len(table)})
-    # A wavelength that comes again under the same fields starts a further scan.
-    keys = fields.select(fields=pl.struct(pl.all()).rank("dense")).with_columns(band=band).with_row_index()
-    keys = keys.with_columns(turn=pl.int_range(pl.len()).over("fields", "band"))
-    scan_start = keys.select(pl.col("index").min().over("fields", "turn"))
-    starts, scan = np.unique(scan_start.to_numpy().ravel(), return_inverse=True)
-    if len(table) < 3 * len(starts):
+    starts, scan = _distinct(_scan_starts(fields, band))
+    if len(table) < LEAST_BANDS * len(starts):
         raise InputError(
             f'{table.path} has a value a row, but columns other than "{axis}" and "{value}" change within a scan. '
             "Delete them."
+        )
+    for stray in starts[np.bincount(scan) < LEAST_BANDS][:1].tolist():
+        cells = ", ".join(f'"{cell}"' for cell in fields.row(stray) if cell)
+        raise InputError(
+            f"{table.path}, {table.place(stray)} ({cells}) belongs to no scan: its id or a field is spelt unlike "
+            "those of the scan's other rows, or it repeats a wavelength. Correct or delete it."
         )
     check_limit(table.path, len(starts) * len(wavelengths), MAX_CELLS, "scans x bands in a long table")
     values = np.full((len(starts), len(wavelengths)), np.nan)

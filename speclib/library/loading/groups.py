@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from speclib.alike import first_alike
 from speclib.errors import InputError, unknown_name
 from speclib.library.storage import frames
 from speclib.schemas.fields import FIELD_OF
@@ -25,15 +26,6 @@ def field_in(frame: pl.DataFrame, name: str, kind: str = "field") -> str:
     if name not in frame and name.lower() not in spelt:
         raise unknown_name(kind, name, spelt.values())
     return name if name in frame else spelt[name.lower()]
-
-
-def first_alike(rows: pl.DataFrame, key: Sequence[str]) -> Ints:
-    """For each row, the first row with the same key."""
-    # Ids and digests seldom repeat, and counting them takes a fifth of the time of grouping.
-    if any(rows[name].n_unique() == len(rows) for name in key if name in ("sample_id", "_digest")):
-        return np.arange(len(rows))
-    first = pl.col("_number").min().over(key)
-    return rows.select(key).with_row_index("_number").select(first).to_series().to_numpy().astype(np.int64)
 
 
 def joined(groups: Ints, pairs: Ints) -> Ints:

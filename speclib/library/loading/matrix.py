@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from speclib.alike import first_alike
 from speclib.errors import InputError
 from speclib.features import Features
 from speclib.library.intake.merging import SET_UP
 from speclib.library.loading.cohort import Cohort, allow_mix
-from speclib.library.loading.groups import Names, as_list, field_in, first_alike
+from speclib.library.loading.groups import Names, as_list, field_in
 from speclib.library.loading.means import mean_spectra, row_fields
 from speclib.library.loading.study_data import StudyData
 from speclib.library.queries.records import SAMPLE, for_users

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from speclib.alike import first_alike
 from speclib.errors import InputError, unknown_name
 from speclib.library.loading.cohort import cohort
-from speclib.library.loading.groups import first_alike
 from speclib.library.loading.matrix import assemble
 from speclib.library.quality.scan_rules import reliable_bands
 from speclib.library.queries.records import SAMPLE

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from speclib.library.loading.groups import first_alike
+from speclib.alike import first_alike
 from speclib.library.quality.findings import found
 from speclib.library.quality.scan_rules import sketch_bands
 from speclib.library.queries.records import EXCLUDED, SAMPLE, Records

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from speclib.library.loading.groups import first_alike
+from speclib.alike import first_alike
 from speclib.library.loading.matrix import shared_bands
 from speclib.library.quality.scan_rules import reliable_bands
 from speclib.library.queries.records import SAMPLE, for_users
