@@ -12,6 +12,7 @@ TIMED = (
     "app",  # First: Streamlit collects garbage after each page, which is slow once other benchmarks fill the heap.
     "commands",
     "importing",
+    "layouts",
     "pls",
     "cubes",
     "series_extract",

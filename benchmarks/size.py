@@ -1,4 +1,4 @@
-"""A million simulated scans, from one CSV to their predictions. It needs 10 GB of disk, and the peer 8 GB of memory.
+"""A million simulated scans, from one CSV to their predictions. It needs 10 GB of disk, and the peer 9 GB of memory.
 
 SPECLIB_BENCHMARK_SCANS sets another number.
 """
