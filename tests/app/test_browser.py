@@ -151,7 +151,8 @@ def test_names_show_as_typed(page, served):
     served[0].edit({"treatment": ODD_NAME}, sample="Syrah-01-2025-bloom")
     page.goto("/library?tab=Samples&sample=Syrah-01-2025-bloom")
     facts = page.get_by_test_id("stMarkdownContainer").filter(has_text="treatment:")
-    assert ODD_NAME in facts.inner_text().replace("\u2060", "")
+    expect(facts).to_have_count(2)  # Among the sample's fields, and in its history.
+    assert all(ODD_NAME in text.replace("\u2060", "") for text in facts.all_inner_texts())
     assert not facts.locator("a, img").count()
 
 
