@@ -23,6 +23,8 @@ from speclib.workflows.averaging import ORDER, by_sample
 from speclib.workflows.predict import LoadedModel
 
 UNUSABLE = Doubt.GAPS | Doubt.UNSEEN_FIELD | Doubt.OFF_SCALE | Doubt.UNLIKE
+SET_ASIDE = "set_aside"
+"""In an update's table of predictions, the lab values that it did not learn from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +190,15 @@ class Adaptation:
     """What those are scored against."""
     expected_error: dict[str, float] = field(default_factory=dict)
     """By target: the RMSE to expect on the campaign's other samples, where the model can tell."""
+    set_aside: dict[str, Floats] = field(default_factory=dict)
+    """By target, for an update: the lab values that it did not learn from, and NaN for the others."""
+
+    def prediction_table(self) -> pl.DataFrame:
+        table = self.samples.prediction_table(self.held_out, self.references)
+        if not self.set_aside:
+            return table
+        values = np.concatenate([self.set_aside[target] for target in self.held_out])
+        return table.with_columns(pl.Series(SET_ASIDE, values, nan_to_null=True))
 
 
 def _blocks(

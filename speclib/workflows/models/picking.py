@@ -23,8 +23,9 @@ from speclib.spectra import Floats, Ints, Mask
 from speclib.validation.folds import codes
 from speclib.wording import amount, counted
 from speclib.workflows.models.evidence import Evidence, gather
+from speclib.workflows.models.learnt import learnt_from
 from speclib.workflows.models.picks import remember_picks
-from speclib.workflows.models.updating import can_update, learnt_from
+from speclib.workflows.models.updating import can_update
 from speclib.workflows.predict import load_model
 
 COUNTS = (0, 5, 10, 20, 40)

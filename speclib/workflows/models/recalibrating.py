@@ -24,6 +24,8 @@ from speclib.wording import amount, condition_in_words
 from speclib.workflows.models import updating
 from speclib.workflows.models.correcting import FEWEST, correct, held_out_line
 from speclib.workflows.models.evidence import Adaptation, gather, in_datasets
+from speclib.workflows.models.learnt import standing
+from speclib.workflows.models.slips import named_values
 from speclib.workflows.models.unseen import with_repeats_seen
 from speclib.workflows.predict import LoadedModel, load_model
 
@@ -51,7 +53,8 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
         return correct(loaded, new, where, method, at)
     runs = loaded.runs()
     measured = {target: new.measured(target) for target in loaded.units}
-    fresh = {target: rows & ~updating.learnt_from(runs, new.fields, target) for target, rows in measured.items()}
+    standings = {target: standing(runs, new, target) for target in measured}
+    fresh = {target: one.fresh for target, one in standings.items()}
     counts = {target: len(np.unique(new.groups[rows])) for target, rows in fresh.items()}
     enough = [target for target, count in counts.items() if count >= updating.FEWEST]
     if not enough:
@@ -61,7 +64,7 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
             f'and --where "{where}" gives {" and ".join(lacking)}.'
         )
         if len(runs) > 1 and any((measured[target] & ~fresh[target]).any() for target in counts):
-            raise InputError(f"{refusal} If you have corrected a value that it knows, update the version before it.")
+            raise InputError(f"{refusal} If you have corrected a value, update the version before it.")
         if method == "update":
             raise InputError(refusal)
         try:
@@ -71,12 +74,15 @@ def _adapt(loaded: LoadedModel, where: str, method: str, at: int) -> Adaptation:
     if others := [target for target in counts if target not in enough]:
         new.notes.append(f"For want of {updating.FEWEST} new lab values, {' and '.join(others)} stays as it was.")
     rows = np.any([measured[target] for target in enough], axis=0)
-    if known := sum(int(np.sum(measured[target] & ~fresh[target])) for target in enough):
+    for target in (target for target in enough if standings[target].set_aside.any()):
+        values = named_values(new, target, np.flatnonzero(standings[target].set_aside))
+        new.notes.append(f"Set aside by an earlier update, and still not learnt from: {values}.")
+    if known := sum(int(np.sum(measured[t] & ~fresh[t] & ~standings[t].set_aside)) for t in enough):
         new.notes.append(f"The model knew {known} of these lab values already, and does not count them twice.")
     [campaign] = gather([loaded], in_datasets(new.fields), measured=False, at=at)
     campaign = updating.scans_like(new.take(rows), campaign)
     campaign = campaign.sampled(MOST_UNMEASURED, campaign.measured(*enough)).usable(where)
-    return updating.update(new.take(rows), {target: fresh[target][rows] for target in enough}, campaign)
+    return updating.update(new.take(rows), {target: standings[target].take(rows) for target in enough}, campaign)
 
 
 def _scores(reference: Floats, predicted: Floats) -> dict[str, float]:
@@ -220,8 +226,7 @@ def recalibrate(
     flat |= next(iter(metrics.values())) if len(loaded.units) == 1 else {}
     data, name = adapted.samples.as_study_data(library.id, version), parent.name if register else None
     with start_run(library, "recalibration", "recalibration", settings | {"at": version}, name) as tracked:
-        table = adapted.samples.prediction_table(adapted.held_out, adapted.references)
         adapted_model = _knowing_its_skill(adapted, adapted_without_skill(summary))
-        tracked.log(RunRecord(jsonable(summary), flat, data, predictions=table), adapted_model)
+        tracked.log(RunRecord(jsonable(summary), flat, data, predictions=adapted.prediction_table()), adapted_model)
     summary["notes"] += tracked.notes
     return jsonable({"run_id": tracked.id, "model_version": tracked.model_version} | summary)

@@ -107,16 +107,18 @@ def of_another_magnitude(new: Evidence, target: str, rows: Ints) -> Ints:
     return found if len(found) <= max(len(rows) // 5, FEW - 1) else rows[:0]
 
 
-def _named(new: Evidence, target: str, rows: Ints) -> str:
-    values = zip(new.fields["sample_id"][rows], new.observed(target)[rows, 0], strict=True)
-    return f"{target} " + ", ".join(f'{value:g} for "{sample}"' for sample, value in values)
+def named_values(new: Evidence, target: str, rows: Ints, values: Floats | None = None) -> str:
+    """These rows' lab values, or those given for all rows, each with its sample."""
+    values = new.observed(target)[:, 0] if values is None else values
+    pairs = zip(new.fields["sample_id"][rows], values[rows], strict=True)
+    return f"{target} " + ", ".join(f'{value:g} for "{sample}"' for sample, value in pairs)
 
 
 def refuse(new: Evidence, target: str, rows: Ints) -> None:
     """Refuse these rows' values, if there are any."""
     if len(rows):
         raise InputError(
-            f"Too far from what the model and the other lab values say: {_named(new, target, rows)}. "
+            f"Too far from what the model and the other lab values say: {named_values(new, target, rows)}. "
             "If that is a typing slip or another unit, correct it with speclib edit or leave it out with --where. "
             "If it is right, the campaign differs by more than a correction can follow: measure more of its samples, "
             "and train a new model on them with speclib run."
@@ -133,9 +135,9 @@ def _refuse_whole_kinds(new: Evidence, target: str, slips: Mask) -> None:
             kinds = " and ".join(f'"{kind}"' for kind in apart["kind"].unique(maintain_order=True))
             raise InputError(
                 f"The lab values of {field} {kinds} are too far from what the model and the others say: "
-                f"{_named(new, target, apart['row'].to_numpy())}. If that is a typing slip or another unit, correct "
-                f"it with speclib edit. If it is right, one correction cannot serve every {field}: recalibrate for "
-                "each by itself with --where, or train a new model on them with speclib run."
+                f"{named_values(new, target, apart['row'].to_numpy())}. If that is a typing slip or another unit, "
+                f"correct it with speclib edit. If it is right, one correction cannot serve every {field}: "
+                "recalibrate for each by itself with --where, or train a new model on them with speclib run."
             )
 
 
@@ -163,15 +165,17 @@ def set_aside(new: Evidence, target: str, slips: Mask, held_out: Floats) -> Floa
         left_out &= (observed > GROSS * held_out) | (observed < held_out / GROSS)
     new.notes.append(
         "Too far from what the model and the other lab values say, and so not learnt from: "
-        f"{_named(new, target, np.flatnonzero(slips))}. If that is a slip, correct it with speclib edit and "
+        f"{named_values(new, target, np.flatnonzero(slips))}. If that is a slip, correct it with speclib edit and "
         "recalibrate the same version again. If it is right, a new model from speclib run can learn from it."
     )
     if left_out.any():
         before, after = np.sqrt(np.nanmean(errors**2, axis=1))
         new.notes.append(
-            f"Left out of the scores, before and after: {_named(new, target, np.flatnonzero(left_out))}. "
+            f"Left out of the scores, before and after: {named_values(new, target, np.flatnonzero(left_out))}. "
             f"With every value, the RMSE is {before:.3g} before and {after:.3g} after."
         )
     if (kept := slips & ~left_out).any():
-        new.notes.append(f"Still scored, since the error may be real: {_named(new, target, np.flatnonzero(kept))}.")
+        new.notes.append(
+            f"Still scored, since the error may be real: {named_values(new, target, np.flatnonzero(kept))}."
+        )
     return np.where(left_out, np.nan, observed)[:, None]

@@ -6,23 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from speclib.campaigns import MEASUREMENT_FIELDS, campaign_labels
+from speclib.campaigns import campaign_labels
 from speclib.features import Features
 from speclib.fitted.process import CAMPAIGN, CULTIVAR, CampaignProcess, LocalUpdate, Posterior, labels_of
 from speclib.fitted.study_model import SubsetInputs
-from speclib.library.queries.records import SAMPLE
-from speclib.library.storage import frames
 from speclib.numerics.cholesky import inverse_factor
 from speclib.parallel import streamed
 from speclib.registry.inference.margins import NORMAL_90, Margin, half_width
 from speclib.registry.inference.model import Model
 from speclib.registry.inference.scope import Scope, names_in
 from speclib.registry.inference.steps import field_steps
-from speclib.registry.runs import LoggedRun
 from speclib.spectra import Floats, Ints, Mask
 from speclib.validation.folds import Fold, codes, group_folds
 from speclib.workflows.models import slips
 from speclib.workflows.models.evidence import Adaptation, Evidence
+from speclib.workflows.models.learnt import Standing
 from speclib.workflows.models.slips import TRUST
 
 FEWEST = 3
@@ -39,23 +37,6 @@ def can_update(model: Model) -> bool:
     return all(isinstance(one.predictor, CampaignProcess) for one in models)
 
 
-def learnt_from(runs: Sequence[LoggedRun], fields: pl.DataFrame, target: str) -> Mask:
-    """The rows that trained the model, or updated it for this target: the same sample, in the same campaign."""
-    key = list(dict.fromkeys([*SAMPLE, *MEASUREMENT_FIELDS]))
-
-    def keys(rows: pl.DataFrame) -> list[tuple[str, ...]]:
-        return frames.with_columns(rows, key).select(key).cast(pl.String).rows()
-
-    def rows_of(run: LoggedRun) -> pl.DataFrame:
-        if "method" not in run.settings or run.predictions is None:
-            return run.samples
-        return run.samples[run.predictions.filter(target=target).drop_nulls("predicted")["row"]]
-
-    taught = (run for run in runs if run.settings.get("method", "update") == "update")
-    used = {one for run in taught for one in keys(rows_of(run))}
-    return np.array([one in used for one in keys(fields)], bool)
-
-
 @dataclass(frozen=True, eq=False)
 class _LabValues:
     """One subset's rows with one target, as its process takes them."""
@@ -65,7 +46,7 @@ class _LabValues:
     observed: Floats
     groups: Ints
     fresh: Mask
-    """Those that the process has not learnt from yet."""
+    """Those that neither the training nor an earlier update has had."""
     believed: Mask
     """All but those that look like slips, which are not learnt from."""
 
@@ -159,7 +140,9 @@ def _own_share(library: Floats, own: Floats, observed: Floats, groups: int) -> f
     return float(np.clip(share * share**2 / (share**2 + variance + 1e-300), 0, 1))
 
 
-def _updated(forecast: _Forecast, new: _LabValues, factor: float) -> tuple[CampaignProcess, Floats, Floats]:
+def _updated(
+    forecast: _Forecast, new: _LabValues, factor: float, stays_wide: bool
+) -> tuple[CampaignProcess, Floats, Floats]:
     """The process with these lab values, and each fresh row's held-out mean and deviation."""
     labels, everything = _labels(forecast.process, new.fields), np.arange(len(new.observed))
     kept = tuple(update for update in forecast.process.updates if update.labels != labels)
@@ -177,6 +160,8 @@ def _updated(forecast: _Forecast, new: _LabValues, factor: float) -> tuple[Campa
     trust = TRUST if ratio < REFUTED**2 else 0
     # The two degrees of freedom that are taken off allow for how unsure this ratio is itself.
     widening = float(np.sqrt((trust + groups * ratio) / max(trust + groups - 2, 1)))
+    if stays_wide:
+        widening = max([widening, *(one.widening for one in forecast.process.updates if one.labels == labels)])
     update = LocalUpdate(labels, widening, new.alone(everything) if share else None, share)
     return replace(forecast.conditioned(new, everything), updates=(*kept, update)), means, deviations * widening
 
@@ -187,14 +172,16 @@ def _widened(process: CampaignProcess, times: float) -> CampaignProcess:
     return replace(process, updates=(*earlier, replace(latest, widening=latest.widening * times)))
 
 
-def _lab_values(new: Evidence, part: SubsetInputs, fresh: Mask) -> tuple[Ints, _LabValues]:
+def _lab_values(new: Evidence, part: SubsetInputs, standing: Standing) -> tuple[Ints, _LabValues]:
     trait, observed = new.model.traits[part.target], new.observed(part.target)[:, 0]
     known = ~np.isnan(observed[part.rows])
     rows = np.flatnonzero(part.rows)[known]
     names = part.model.inputs(new.model.features(new.values[rows[:1]]), new.fields[rows[:1]]).names if len(rows) else ()
     uncorrected = (observed[rows] - trait.bias) / trait.slope
     inputs, fields = Features(part.inputs[known], names), part.fields.filter(known)
-    return rows, _LabValues(inputs, fields, uncorrected, new.groups[rows], fresh[rows], np.ones(len(rows), bool))
+    return rows, _LabValues(
+        inputs, fields, uncorrected, new.groups[rows], standing.fresh[rows], ~standing.set_aside[rows]
+    )
 
 
 def _steps(new: Evidence, observed: Floats, predicted: Floats, deviations: Floats) -> dict[str, Margin]:
@@ -227,7 +214,7 @@ def _believed(new: Evidence, target: str, rows: Ints, values: _LabValues, foreca
         far = slips.of_another_magnitude(new, target, rows[values.fresh])
         # Where most of the values are slips, it is the true ones that the others cannot explain.
         slips.refuse(new, target, far if 2 * len(far) >= values.fresh.sum() else np.union1d(far, rows[odd[gross]]))
-    return ~np.isin(np.arange(len(rows)), odd)
+    return values.believed & ~np.isin(np.arange(len(rows)), odd)
 
 
 def _outlook(model: Model, campaign: Evidence, targets: Sequence[str]) -> dict[str, float]:
@@ -240,26 +227,29 @@ def _outlook(model: Model, campaign: Evidence, targets: Sequence[str]) -> dict[s
     return errors
 
 
-def update(new: Evidence, fresh: dict[str, Mask], campaign: Evidence) -> Adaptation:
-    """Condition the targets in `fresh` on those rows. The others it knows, and they only inform a model of their own.
+def update(new: Evidence, standings: dict[str, Standing], campaign: Evidence) -> Adaptation:
+    """Condition these targets on their fresh rows. Values that it knows only inform a model of their own.
 
     `campaign` has the `scans_like` these rows, measured or not, by which their campaigns will be recognised.
     """
-    model = new.model
+    model, targets = new.model, list(standings)
     calibrations = {subset: dict(by_target) for subset, by_target in model.core.calibrations.items()}
-    held_out, deviations = ({target: np.full(len(new), np.nan) for target in fresh} for _ in range(2))
-    traits, scored = dict(model.traits), {target: new.observed(target).copy() for target in fresh}
+    held_out, deviations, set_aside = ({target: np.full(len(new), np.nan) for target in targets} for _ in range(3))
+    traits, scored = dict(model.traits), {target: new.observed(target).copy() for target in targets}
     for part in model.core.parts(model.features(new.values), new.fields):
-        if (target := part.target) not in fresh:
+        if (target := part.target) not in targets:
             continue
-        (rows, values), trait = _lab_values(new, part, fresh[target]), traits[target]
+        (rows, values), trait = _lab_values(new, part, standings[target]), traits[target]
         if not values.fresh.any() or not isinstance(process := part.model.predictor, CampaignProcess):
             continue
         factor, forecast = trait.factors.get(part.subset, NORMAL_90), _Forecast.of(process, values)
         values = replace(values, believed=_believed(new, target, rows, values, forecast, factor))
-        process, means, spread = _updated(forecast, values, factor)
+        stays_wide = bool(standings[target].may_be_real[rows].any())
+        process, means, spread = _updated(forecast, values, factor, stays_wide)
         means = trait.slope * means + trait.bias
-        scored[target][rows] = slips.set_aside(new.take(rows), target, ~values.believed, means)
+        odd = values.fresh & ~values.believed
+        scored[target][rows] = slips.set_aside(new.take(rows), target, odd, means)
+        set_aside[target][rows[odd]] = new.observed(target)[rows[odd], 0]
         errors = means - scored[target][rows, 0]
         known = ~np.isnan(errors)
         groups = len(np.unique(values.groups[known]))
@@ -273,15 +263,16 @@ def update(new: Evidence, fresh: dict[str, Mask], campaign: Evidence) -> Adaptat
         calibrations[part.subset][target] = replace(part.model, predictor=process)
         traits[target] = trait.including(new.observed(target)[rows[values.believed], 0])
         held_out[target][rows], deviations[target][rows] = means, spread
-    steps = {t: _steps(new, scored[t][:, 0], held_out[t], deviations[t]) | model.steps.get(t, {}) for t in fresh}
+    steps = {t: _steps(new, scored[t][:, 0], held_out[t], deviations[t]) | model.steps.get(t, {}) for t in targets}
     updated = replace(
         model,
         core=replace(model.core, calibrations=calibrations),
         traits=traits,
         steps=model.steps | steps,
-        scopes=(*model.scopes, _scope(new, campaign, tuple(t for t in model.traits if t not in fresh))),
+        scopes=(*model.scopes, _scope(new, campaign, tuple(t for t in model.traits if t not in targets))),
     )
     tested = np.any([~np.isnan(values) for values in held_out.values()], axis=0)
     samples, outputs = new.take(tested), {target: values[tested, None] for target, values in held_out.items()}
     references = {target: values[tested] for target, values in scored.items()}
-    return Adaptation("update", updated, samples, outputs, references, _outlook(updated, campaign, [*fresh]))
+    set_aside = {target: values[tested] for target, values in set_aside.items()}
+    return Adaptation("update", updated, samples, outputs, references, _outlook(updated, campaign, targets), set_aside)

@@ -1,7 +1,6 @@
 """A new season from a few lab values: pick, import, update."""
 
 import shlex
-import shutil
 
 import numpy as np
 import polars as pl
@@ -14,30 +13,7 @@ from speclib.cli.main import app
 from speclib.workflows.browse.results.runs import held_out
 from speclib.workflows.models import picking, recalibrating, updating
 from tests.registry.leaves import add, coverage, leaves, on_another_instrument, rmse, write
-
-NEW = "dataset = 'new'"
-
-
-@pytest.fixture(scope="module")
-def seasons(tmp_path_factory):
-    """Three seasons with lab biases of their own, and their default model."""
-    library = speclib.Library(tmp_path_factory.mktemp("seasons") / "library")
-    for seed, bias in enumerate((0, 0.2, -0.2)):
-        spectra, nitrogen = leaves(35, seed)
-        add(library, f"old{seed}", spectra, nitrogen + bias, season=str(2021 + seed))
-    speclib.run(library, target="nitrogen", register="n", jobs=1)
-    return library
-
-
-@pytest.fixture
-def library(seasons, tmp_path):
-    return speclib.Library(shutil.copytree(seasons.path, tmp_path / "library"))
-
-
-def measure(library, rows, nitrogen):
-    path = library.path.parent / f"lab-{rows[0]}.csv"
-    pl.DataFrame({"sample_id": [f"s{row}" for row in rows], "N": nitrogen[rows]}).write_csv(path)
-    speclib.import_files(library, path, "new", traits={"N": "nitrogen:%"})
+from tests.registry.updating.new_season import NEW, measure
 
 
 def test_ten_picks_bring_the_model_to_a_new_season_and_it_still_serves_the_old(library, tmp_path):
