@@ -137,26 +137,3 @@ def test_real_tables_need_options_only_for_what_they_leave_open(lab, real_data, 
             lab.add(*paths)
     added = lab.add(*paths, **options).added
     assert (added.samples, added.lab_values) == (samples, lab_values)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_in_long_form_a_wavelength_that_comes_again_starts_a_further_scan(lab, seed):
-    rng, leaves = np.random.default_rng(seed), lab.leaves(6)
-    names = rng.choice(["a", "b", "c"], 6).tolist()
-    frame = pl.read_csv(lab.wide("clean.csv", {"sample_id": names, "index": [None] * 6, "scan_number": range(6)}))
-    long = frame.unpivot(index=frame.columns[:3], variable_name="wavelength", value_name="reflectance")
-    # Rows come in any order, except that an earlier scan gives each wavelength first.
-    turns = pl.col("scan_number") + pl.Series(np.repeat(rng.uniform(0, 6, len(lab.nm)), 6))
-    long.sort(turns).drop("scan_number").write_csv(lab.folder / "long.csv")
-    ids, _, values = lab.read(lab.folder / "long.csv")
-    assert ids == names
-    np.testing.assert_allclose(values, leaves, atol=1e-6)
-
-
-@pytest.mark.parametrize("stray", ["a,syrah,{}", "A,Syrah,{}", "a,,{}", "a,Syrah,{0}\na,Syrah,{0}"])
-def test_in_long_form_a_mistyped_or_repeated_row_is_named_and_makes_no_scan(lab, stray):
-    cells = [f"{nm},{value}" for nm, value in zip(lab.nm, lab.leaves(1)[0], strict=True)]
-    rows = [(stray if row == 7 else "a,Syrah,{}").format(pair) for row, pair in enumerate(cells)]
-    path = lab.write("long.csv", "\n".join(["sample_id,cultivar,wavelength,reflectance", *rows, ""]))
-    with pytest.raises(InputError, match=r"row (9|10) .* belongs to no scan"):
-        lab.read(path)

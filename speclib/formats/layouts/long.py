@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from speclib.alike import first_alike
 from speclib.errors import InputError
 from speclib.formats.layouts import makers
 from speclib.formats.layouts.layout import SCAN_NAME, LayoutHints, TableLayout, file_name
+from speclib.formats.layouts.long_scans import notes_on_gaps, refuse_split_scans, scan_starts
 from speclib.formats.limits import MAX_CELLS, check_limit
-from speclib.formats.tables.bands import LEAST_BANDS, band_numbers, unit_of
+from speclib.formats.tables.bands import band_numbers, unit_of
 from speclib.formats.tables.header import UNNAMED
 from speclib.formats.tables.table import Table, plain_name
 from speclib.spectra import Floats, Ints
@@ -51,16 +51,6 @@ def _distinct(numbers: Floats | Ints) -> tuple[np.ndarray, Ints]:
     return distinct, np.searchsorted(distinct, numbers)
 
 
-def _scan_starts(fields: pl.DataFrame, band: Ints) -> Ints:
-    """For each row, the first row of its scan. A wavelength that comes again under the same fields starts another."""
-    alike = first_alike(fields, fields.columns)
-    keys = alike * (band.max() + 1) + band
-    order = np.argsort(keys, kind="stable")
-    turn = np.empty(len(keys), int)
-    turn[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return first_alike(pl.DataFrame({"alike": alike, "turn": turn}), ["alike", "turn"]) if turn.any() else alike
-
-
 def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
     value, others, notes = _value_column(table, axis, hints)
     given = band_numbers(table.frame[axis])
@@ -81,27 +71,18 @@ def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
         fields = fields[:, 1:]
     if not fields.width:
         fields = pl.DataFrame({SCAN_NAME: [file_name(table.path)] * len(table)})
-    starts, scan = _distinct(_scan_starts(fields, band))
-    if len(table) < LEAST_BANDS * len(starts):
-        raise InputError(
-            f'{table.path} has a value a row, but columns other than "{axis}" and "{value}" change within a scan. '
-            "Delete them."
-        )
-    for stray in starts[np.bincount(scan) < LEAST_BANDS][:1].tolist():
-        cells = ", ".join(f'"{cell}"' for cell in fields.row(stray) if cell)
-        raise InputError(
-            f"{table.path}, {table.place(stray)} ({cells}) belongs to no scan: its id or a field is spelt unlike "
-            "those of the scan's other rows, or it repeats a wavelength. Correct or delete it."
-        )
+    starts, scan = _distinct(scan_starts(table, fields, band))
     check_limit(table.path, len(starts) * len(wavelengths), MAX_CELLS, "scans x bands in a long table")
     values = np.full((len(starts), len(wavelengths)), np.nan)
-    values[scan, band] = numbers
+    present = np.zeros(values.shape, bool)
+    values[scan, band], present[scan, band] = numbers, True
+    refuse_split_scans(table, fields, starts, present)
     wide = replace(table, frame=fields[starts], rows=table.rows[starts], values=values)
     return TableLayout(
         "a value a row",
         [wide].__iter__,
         wavelengths,
         quantity=makers.quantity_of(_role(value)) or makers.quantity_in_units(table.path, [value]),
-        notes=(*assumed, *notes),
+        notes=(*assumed, *notes, *notes_on_gaps(table, fields, starts, present)),
         signal=makers.signal_named(value),
     )
