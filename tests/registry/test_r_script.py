@@ -76,17 +76,18 @@ def test_the_default_model_of_several_campaigns_before_and_after_an_update(tmp_p
             *of_season(season, 30, season),
             season=str(season),
             cultivar=["Syrah", "Mourvèdre"] * 15,
+            species=["vinifera"] * 20 + ["riparia"] * 10,
         )
     speclib.run(library, target="nitrogen", register="n", folds=2, jobs=1)
-    add(library, "d2025", *of_season(2025, 14, 5), season="2025", cultivar="Syrah")
+    add(library, "d2025", *of_season(2025, 14, 5), season="2025", cultivar="Syrah", species="vinifera")
     speclib.recalibrate(library, "n", "dataset = 'd2025'", "update")
-    cultivars = {"cultivar": ["syrah", "MOURVÈDRE", "Tannat", None] * 3}
+    fields = {"cultivar": ["syrah", "MOURVÈDRE", "Tannat", None] * 3, "species": ["Vinifera", "riparia", None] * 4}
     for name in ("n/1", "n/2"):
         script = speclib.export_model(library, name, tmp_path / "model.R")
         for season in (2021, 2025):
             spectra = of_season(season, 12, 7)[0]
             spectra.values[0] += np.random.default_rng(0).normal(0, 0.004, len(NM))
-            found = agree(library, name, write(tmp_path / "new.csv", spectra, **cultivars), script)
+            found = agree(library, name, write(tmp_path / "new.csv", spectra, **fields), script)
             assert found["lower"].count()
         agree(library, name, tmp_path / "new.csv", script, season="2025")
 

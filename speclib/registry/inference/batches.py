@@ -10,6 +10,7 @@ from speclib.campaigns import MEASUREMENT_FIELDS
 from speclib.registry.inference.scope import Assessment, Scope
 from speclib.registry.inference.signature import comparable
 from speclib.registry.inference.status import NO_INTERVAL, SUBJECTS, Doubt
+from speclib.registry.inference.steps import FEWEST_VALUES
 from speclib.spectra import Floats, Ints, Mask, Spectra
 
 FILE_BATCH = 5
@@ -24,6 +25,8 @@ class RowFindings:
     campaigns: pl.Series
     """The campaign that each row was recognised as."""
     noise: Floats
+    untested_species: Mask
+    """The rows for whose species their campaign's update cannot speak."""
 
 
 def alike(masks: Mask) -> list[Ints]:
@@ -64,14 +67,31 @@ def _new_subjects(scopes: Sequence[Scope], fields: pl.DataFrame) -> Ints:
     return doubts
 
 
+def _untested_species(scopes: Sequence[Scope], fields: pl.DataFrame | None, campaigns: pl.Series) -> Mask:
+    """Lab values of one or two species cannot tell what is their campaign's from what is their own."""
+    untested = np.zeros(len(campaigns), bool)
+    if fields is None or "species" not in fields:
+        return untested
+    names = fields["species"].cast(pl.String)
+    for label in set(_updated_campaigns(scopes)) - set(scopes[0].campaigns):
+        known = {comparable(name) for scope in scopes if label in scope.campaigns for name in scope.names["species"]}
+        if 0 < len(known) < FEWEST_VALUES:
+            new = [name for name in names.unique() if comparable(name) not in {None, *known}]
+            untested |= (names.is_in(new).fill_null(False) & (campaigns == label)).to_numpy()
+    return untested
+
+
+def _updated_campaigns(scopes: Sequence[Scope]) -> list[str]:
+    return [label for scope in scopes if scope.updated for label in scope.campaigns]
+
+
 def _campaign(scopes: Sequence[Scope], views: Sequence[Assessment]) -> tuple[str, Doubt]:
     """The campaign that a batch is of, among those that these views allow, and any doubt about that."""
     distances = {label: distance for view in views for label, distance in view.campaigns.items()}
     near = [label for label, distance in distances.items() if distance <= CLEARLY_NEARER * min(distances.values())]
     if len(near) == 1:
         return near[0], Doubt(0)
-    updated = [c.label for scope in scopes if scope.updated and scope.signature for c in scope.signature.campaigns]
-    if latest := next((label for label in reversed(updated) if label in near), None):
+    if latest := next((label for label in reversed(_updated_campaigns(scopes)) if label in near), None):
         return latest, Doubt.AMBIGUOUS
     # Spectra that several campaigns could have given may as well be of the next one.
     tested = near and scopes[0].signature is not None and scopes[0].signature.reach is not None
@@ -94,7 +114,9 @@ def assess(
     doubts, noise = np.where(complete, 0, Doubt.GAPS.value), np.zeros(len(values))
     labels, label_of = [UNKNOWN_CAMPAIGN], np.zeros(len(values), int)
     if not scopes:
-        return RowFindings(doubts | Doubt.UNTESTED.value, pl.Series(labels).gather(label_of), noise)
+        return RowFindings(
+            doubts | Doubt.UNTESTED.value, pl.Series(labels).gather(label_of), noise, np.zeros(len(values), bool)
+        )
     for rows, stated in _batches(values, fields, complete):
         part = values if len(rows) == len(values) else values[rows]
         views = [scope.assess(part, stated, grid, nm) for scope in scopes]
@@ -106,4 +128,5 @@ def assess(
         labels.append(label)
     if fields is not None:
         doubts |= _new_subjects(scopes, fields)
-    return RowFindings(doubts, pl.Series(labels).gather(label_of), noise)
+    campaigns = pl.Series(labels).gather(label_of)
+    return RowFindings(doubts, campaigns, noise, _untested_species(scopes, fields, campaigns))

@@ -212,6 +212,7 @@ class Model:
         """One target's values, lower and upper bounds, doubts, unclamped values and half-widths."""
         value, nothing = estimate.outputs[:, 0], np.full(len(estimate.outputs), np.nan)
         doubts, of_steps = self._tested(target, found.doubts, estimate.deviations)
+        doubts |= found.untested_species * Doubt.SPECIES.value
         if campaigns := self.campaigns_without_skill.get(target):
             doubts |= found.campaigns.is_in(campaigns).to_numpy() * Doubt.NO_SKILL.value
         unseen = Doubt.UNSEEN_FIELD if self.core.by or self.core.covariates else Doubt.IMPOSSIBLE

@@ -86,6 +86,10 @@ class Scope:
         axes = tuple(grid.wavelengths for grid in grids)
         return cls(domain, names, axes, width, float(_roughness(values).min()), signature)
 
+    @property
+    def campaigns(self) -> list[str]:
+        return [campaign.label for campaign in self.signature.campaigns] if self.signature else []
+
     def moved(self, values: Floats, samples: pl.DataFrame, grids: Sequence[Spectra]) -> "Scope":
         """The same spread of plants, under the conditions of these samples."""
         signature = self.signature and self.signature.moved(self.domain.bin(values), samples)

@@ -59,7 +59,7 @@ WORDS = {
     Doubt.SCALE: "measured at a scale that the model was not trained or checked on",
     Doubt.PRESENTATION: "presented in a way that the model was not trained or checked on",
     Doubt.ORGAN: "of an organ that the model was neither trained nor tested for",
-    Doubt.SPECIES: "of a species that the model was neither trained nor tested for",
+    Doubt.SPECIES: "of a species that the model was neither trained nor tested for, at least in this campaign",
     Doubt.CULTIVAR: "of a cultivar that the model was neither trained nor tested for",
     Doubt.SEASON: "from a season that the model was neither trained nor tested for",
     Doubt.AXIS: "the wavelengths are those of another instrument",

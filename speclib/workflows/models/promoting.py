@@ -11,9 +11,10 @@ from speclib.jsonable import jsonable
 from speclib.library import Library
 from speclib.registry.runs import find_run
 from speclib.registry.store import Store
-from speclib.registry.versions import CHAMPION, find_version, move_champion, versions
+from speclib.registry.versions import CHAMPION, ModelVersion, find_version, move_champion, versions
 from speclib.validation.intervals import GroupBootstrap
 from speclib.validation.metrics import metrics_of, row_losses
+from speclib.workflows.browse.results.runs import changes_behind
 from speclib.workflows.models.evidence import Evidence
 from speclib.workflows.models.unseen import unseen
 from speclib.workflows.predict import LoadedModel, load_model
@@ -69,6 +70,11 @@ def _by_held_out_errors(challenger: LoadedModel, champion: LoadedModel) -> dict[
     return result | {"comparison": found, "notes": notes}
 
 
+def _out_of_date(store: Store, *compared: ModelVersion) -> list[str]:
+    changes = ((version, changes_behind(store.library, find_run(store, version.run_id))) for version in compared)
+    return [f"{version} is out of date. {change}" for version, change in changes if change]
+
+
 def _comparison(challenger: LoadedModel, champion: LoadedModel, where: str | None) -> dict[str, Any]:
     remedy = "Import new samples with lab values, or promote without a comparison with --force."
     if challenger.units != champion.units or (challenger.model.series is None) != (champion.model.series is None):
@@ -81,9 +87,10 @@ def _comparison(challenger: LoadedModel, champion: LoadedModel, where: str | Non
     if not found and (result := _by_held_out_errors(challenger, champion)):
         return result
     if not found:
+        notes = [*new.notes, *_out_of_date(champion.store, champion.registered), remedy]
         raise InputError(
             f"{new.n_samples} measured samples are new to both {challenger.name} and {champion.name}, and a fair "
-            f"comparison needs {FEWEST_GROUPS} independent ones that both answer. {' '.join([*new.notes, remedy])}"
+            f"comparison needs {FEWEST_GROUPS} independent ones that both answer. {' '.join(notes)}"
         )
     if worse := [target for target, result in found.items() if result["differs"] and result["difference"] > 0]:
         promoted, reason = False, f"it is clearly worse for {' and '.join(worse)}"
@@ -133,11 +140,12 @@ def promote(
         result = {"promoted": False, "reason": "it is the champion already"}
     elif old and not force:
         result = _comparison(load_model(str(version), library), load_model(str(old), library), where)
+    result["notes"] = [*result.get("notes", ()), *_out_of_date(store, version)]
     if result["promoted"]:
         move_champion(store, version.name, version.version)
     champion = version if result["promoted"] else old
     names = {"challenger": str(version), "previous": old and str(old), "champion": str(champion)}
-    return jsonable(names | {"comparison": {}, "notes": []} | result)
+    return jsonable(names | {"comparison": {}} | result)
 
 
 @checked()

@@ -9,7 +9,7 @@ import numpy as np
 from speclib.arguments import checked
 from speclib.campaigns import campaign_labels
 from speclib.errors import InputError, unknown_name
-from speclib.experiments.answers import adapted_without_skill
+from speclib.experiments.answers import FEWEST_TO_JUDGE, adapted_without_skill, without_skill
 from speclib.jsonable import jsonable
 from speclib.library import Library
 from speclib.library.queries.records import SAMPLE
@@ -92,13 +92,21 @@ def _scores(reference: Floats, predicted: Floats) -> dict[str, float]:
     )
 
 
-def _knowing_its_skill(adapted: Adaptation, failed: tuple[str, ...]) -> Model:
+def _redeemed(loaded: LoadedModel, summary: dict[str, Any]) -> set[str]:
+    """The targets that have lab values enough to judge, and whose only failure was that of an earlier correction."""
+    runs = loaded.runs()
+    earlier = {t for run in runs if run.tag("kind") == "recalibration" for t in adapted_without_skill(run.summary)}
+    of_study = {t for run in runs if run.tag("kind") == "study" for t in without_skill(run.summary)}
+    return {target for target in earlier - of_study if summary["n_values"].get(target, 0) >= FEWEST_TO_JUDGE}
+
+
+def _knowing_its_skill(loaded: LoadedModel, adapted: Adaptation, summary: dict[str, Any]) -> Model:
     """A correction serves the new conditions alone. An update answers for the campaigns that it added."""
-    model = adapted.model
+    model, failed = adapted.model, adapted_without_skill(summary)
     if adapted.method != "update":
-        return replace(model, without_skill=tuple(dict.fromkeys([*model.without_skill, *failed])))
-    trained = model.scopes[0].signature.campaigns if model.scopes[0].signature else ()
-    added = set(campaign_labels(adapted.samples.fields)) - {campaign.label for campaign in trained}
+        still = set(model.without_skill) - _redeemed(loaded, summary)
+        return replace(model, without_skill=tuple(sorted({*still, *failed})))
+    added = set(campaign_labels(adapted.samples.fields)) - set(model.scopes[0].campaigns)
     campaigns = dict(model.campaigns_without_skill)
     for target in adapted.held_out:
         earlier = set(campaigns.get(target, ()))
@@ -226,7 +234,7 @@ def recalibrate(
     flat |= next(iter(metrics.values())) if len(loaded.units) == 1 else {}
     data, name = adapted.samples.as_study_data(library.id, version), parent.name if register else None
     with start_run(library, "recalibration", "recalibration", settings | {"at": version}, name) as tracked:
-        adapted_model = _knowing_its_skill(adapted, adapted_without_skill(summary))
+        adapted_model = _knowing_its_skill(loaded, adapted, summary)
         tracked.log(RunRecord(jsonable(summary), flat, data, predictions=adapted.prediction_table()), adapted_model)
     summary["notes"] += tracked.notes
     return jsonable({"run_id": tracked.id, "model_version": tracked.model_version} | summary)

@@ -61,3 +61,40 @@ def test_intervals_stay_wide_for_errors_that_may_be_real(library):
     measure(library, [41, 42, 43, 44], nitrogen)
     speclib.recalibrate(library, "n/2", NEW)
     assert coverage(speclib.load_model("n/3", library).predict(where=NEW)[45:], nitrogen[45:]) > 0.85
+
+
+def test_promotion_says_which_version_learnt_a_value_that_has_changed(library):
+    spectra, nitrogen = leaves(20, 7)
+    add(library, "new", spectra, nitrogen, season="2024")
+    speclib.recalibrate(library, "n/1", NEW)
+    library.edit({"nitrogen": nitrogen[3] + 0.2}, dataset="new", sample="s3")
+    assert "n/2 is out of date" in " ".join(speclib.promote(library, "n/2")["notes"])
+    speclib.recalibrate(library, "n/1", NEW)
+    with pytest.raises(InputError, match="n/2 is out of date"):
+        speclib.promote(library, "n/3")
+    assert not speclib.promote(library, "n/3", force=True)["notes"]
+
+
+def test_more_lab_values_lift_the_caution_of_a_correction_from_too_few(library):
+    spectra, nitrogen = leaves(80, 7)
+    add(library, "new", spectra, season="2024")
+    order = np.argsort(np.abs(nitrogen - 2.5)).tolist()
+    for version, rows in ((1, order[:6]), (2, order[-20:])):
+        measure(library, rows, nitrogen)
+        speclib.recalibrate(library, f"n/{version}", NEW, "slope-bias")
+    few, more = (speclib.load_model(name, library).predict(where=NEW)["status"] == "ok" for name in ("n/2", "n/3"))
+    assert not few.any() and more.mean() > 0.8
+
+
+def test_an_update_does_not_vouch_for_a_species_of_its_campaign_that_has_no_lab_value(tmp_path):
+    library, species = speclib.Library(tmp_path / "library"), np.array(["oat", "pea", "rye"] * 20)
+    add(library, "old", *leaves(60, 0), species=species, season="2023")
+    speclib.run(library, target="nitrogen", register="n", jobs=1)
+    spectra, nitrogen = leaves(60, 7)
+    add(library, "new", spectra, species=species, season="2024")
+    for version, measured in enumerate((["oat"], ["oat", "pea"], ["oat", "pea", "rye"])):
+        measure(library, list(range(version, 24, 3)), nitrogen)
+        speclib.recalibrate(library, f"n/{version + 1}", NEW)
+        model = speclib.load_model(f"n/{version + 2}", library)
+        assert set(species[model.predict(where=NEW)["status"] == "ok"]) == set(measured)
+        assert (model.predict(where="dataset = 'old'")["status"] == "ok").mean() > 0.9

@@ -113,6 +113,7 @@ answer <- function(target, model, x, fields, found) {
   value <- estimated[, 1]
   tests <- after_tests(model, target, found$doubts, estimated[, 2])
   tests$doubts <- doubt_if(tests$doubts, found$campaign %in% model$campaigns_without_skill[[target]], DOUBT$NO_SKILL)
+  tests$doubts <- doubt_if(tests$doubts, found$untested_species, DOUBT$SPECIES)
   unseen <- if (length(c(model$core$by, model$core$covariates))) DOUBT$UNSEEN_FIELD else DOUBT$IMPOSSIBLE
   doubts <- doubt_if(tests$doubts, !is.finite(value) & !has(tests$doubts, NO_NUMBER), unseen)
   by_row <- function(values) as.numeric(unlist(values))[match(subsets_of(fields, model$core$by), names(values))]

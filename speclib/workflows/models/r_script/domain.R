@@ -122,14 +122,29 @@ assess_batch <- function(scope, x, stated, grid, nm) {
   view
 }
 
+campaigns_of <- function(scope) unlist(lapply(scope$signature$campaigns, `[[`, "label"))
+
+updated_campaigns <- function(scopes) unlist(lapply(Filter(function(scope) scope$updated, scopes), campaigns_of))
+
+# Lab values of one or two species cannot tell what is their campaign's from what is their own.
+untested_species <- function(scopes, fields, campaigns) {
+  untested <- logical(length(campaigns))
+  for (label in setdiff(updated_campaigns(scopes), campaigns_of(scopes[[1]]))) {
+    own <- Filter(function(scope) label %in% campaigns_of(scope), scopes)
+    known <- unique(comparable(unlist(lapply(own, function(scope) scope$names$species))))
+    new <- !comparable(field_of(fields, "species")) %in% c(NA, known)
+    if (length(known) && length(known) < FEWEST_VALUES) untested <- untested | (new & campaigns == label)
+  }
+  untested
+}
+
 choose_campaign <- function(scopes, views) {
   labels <- unlist(lapply(views, `[[`, "labels"))
   distances <- unlist(lapply(views, `[[`, "distances"))
   last <- !duplicated(labels, fromLast = TRUE)
   near <- labels[last & distances <= CLEARLY_NEARER * min(distances[last], Inf)]
   if (length(near) == 1) return(list(label = near, doubt = 0))
-  updates <- Filter(function(scope) scope$updated, scopes)
-  updated <- unlist(lapply(updates, function(scope) lapply(scope$signature$campaigns, `[[`, "label")))
+  updated <- updated_campaigns(scopes)
   if (any(updated %in% near)) return(list(label = tail(updated[updated %in% near], 1), doubt = DOUBT$AMBIGUOUS))
   list(label = UNKNOWN_CAMPAIGN, doubt = (length(near) && !is.null(scopes[[1]]$signature$reach)) * DOUBT$SHIFT)
 }
@@ -137,6 +152,7 @@ choose_campaign <- function(scopes, views) {
 # Each row's doubts, campaign and noise. Rows that were measured together are judged by the scope that suits them best.
 assess <- function(scopes, x, fields, complete, grid, nm) {
   found <- data.frame(doubts = (!complete) * DOUBT$GAPS, campaign = UNKNOWN_CAMPAIGN, noise = 0, stringsAsFactors = FALSE)
+  found$untested_species <- logical(nrow(found))
   if (!length(scopes)) return(transform(found, doubts = doubts + DOUBT$UNTESTED))
   stated <- fields[intersect(MEASUREMENT_FIELDS, names(fields))]
   batches <- do.call(paste, c(unname(stated), list(gap_patterns(x), sep = "\n")))
@@ -157,5 +173,6 @@ assess <- function(scopes, x, fields, complete, grid, nm) {
     new <- length(scopes[[1]]$names[[field]]) & !comparable(field_of(fields, field)) %in% known
     found$doubts <- doubt_if(found$doubts, new, SUBJECTS[[field]])
   }
+  found$untested_species <- untested_species(scopes, fields, found$campaign)
   found
 }

@@ -29,7 +29,7 @@ SHARED = {
     kernels: "ROUNDING",
     study_model: "WHOLE",
     process: "BLEND_SHARE",
-    batches: "UNKNOWN_CAMPAIGN CLEARLY_NEARER",
+    batches: "UNKNOWN_CAMPAIGN CLEARLY_NEARER FEWEST_VALUES",
     camera: "MOST_CAMERA_BANDS CENTRE_TOLERANCE",
     domain: "NEIGHBOURS SIZE_FACTOR",
     margins: "NORMAL_90",
