@@ -18,7 +18,7 @@ MOST_AXES = 10
 
 def _named(table: Table, fields: pl.DataFrame, row: int) -> str:
     cells = ", ".join(f'"{cell}"' for cell in fields.row(int(row)) if cell)
-    return f"{table.place(int(row))} ({cells})"
+    return f"{table.place(int(row))} ({cells or 'no id'})"
 
 
 def _turns(alike: Ints, band: Ints) -> Ints:
@@ -44,7 +44,8 @@ def _refuse_strays(table: Table, fields: pl.DataFrame, starts: Ints) -> None:
     for stray in np.flatnonzero((sizes > 0) & (sizes < LEAST_BANDS))[:1]:
         raise InputError(
             f"{table.path}, {_named(table, fields, stray)} belongs to no scan: its id or a field is spelt unlike "
-            "those of the scan's other rows, or it repeats a wavelength. Correct or delete it."
+            "those of the scan's other rows, or it repeats a wavelength. Correct or delete it or, if it is of "
+            "another instrument, add a column for that."
         )
 
 
