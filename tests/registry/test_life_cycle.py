@@ -10,6 +10,7 @@ from speclib import InputError
 from speclib.cli.main import app
 from speclib.features import Features
 from speclib.preprocessing.chain import Pretreatment
+from speclib.registry import Store
 from speclib.registry.inference.recalibration import fit_line
 from speclib.workflows import models
 from speclib.workflows.report import write_report
@@ -175,3 +176,8 @@ def test_a_curved_model_has_no_coefficients_but_its_bundle_predicts_in_another_l
     bundle, spectra = models.export_model(library, "curved", tmp_path / "curved.zip"), leaves(5, 1)[0]
     elsewhere = speclib.load_model(bundle, tmp_path / "no library")
     assert elsewhere.predict(spectra).equals(speclib.load_model("curved", library).predict(spectra))
+
+
+def test_a_version_whose_run_was_deleted_can_be_promoted(library):
+    Store(library).client.delete_run(speclib.read_run(library, "leaf-n/1").id)
+    assert speclib.promote(library, "leaf-n/1")["champion"] == "leaf-n/1"

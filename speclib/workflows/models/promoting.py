@@ -9,7 +9,7 @@ from speclib.arguments import checked
 from speclib.errors import InputError
 from speclib.jsonable import jsonable
 from speclib.library import Library
-from speclib.registry.runs import find_run
+from speclib.registry.runs import find_run, logged_runs
 from speclib.registry.store import Store
 from speclib.registry.versions import CHAMPION, ModelVersion, find_version, move_champion, versions
 from speclib.validation.intervals import GroupBootstrap
@@ -70,9 +70,11 @@ def _by_held_out_errors(challenger: LoadedModel, champion: LoadedModel) -> dict[
     return result | {"comparison": found, "notes": notes}
 
 
-def _out_of_date(store: Store, *compared: ModelVersion) -> list[str]:
-    changes = ((version, changes_behind(store.library, find_run(store, version.run_id))) for version in compared)
-    return [f"{version} is out of date. {change}" for version, change in changes if change]
+def _out_of_date(store: Store, version: ModelVersion) -> list[str]:
+    """A note, if its data have changed. Nothing is known of that where its run was deleted."""
+    run = next((run for run in logged_runs(store, every_library=True) if run.id == version.run_id), None)
+    changes = changes_behind(store.library, run) if run else ""
+    return [f"{version} is out of date. {changes}"] if changes else []
 
 
 def _comparison(challenger: LoadedModel, champion: LoadedModel, where: str | None) -> dict[str, Any]:
