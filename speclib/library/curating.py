@@ -366,40 +366,6 @@ class Curating:
         )
 
         def edit(change: Change) -> None:
-            """Set fields and lab values of the samples or scans that meet all of the choices, as a new version.
-
-            Parameters
-            ----------
-            values, set : dict
-                The new value of each field or trait. A trait is in its stored unit, or in that of `"nitrogen:mg/g"`.
-                None clears a field, and deletes a lab value.
-            where : str, optional
-                An SQL condition on fields and traits, such as `"season = '2025' AND nitrogen < 3"`.
-            dataset : str, optional
-                Only in this dataset.
-            sample, id : str or list of str, optional
-                Only the samples with these ids.
-            scan : str or list of str, optional
-                Only the scans with these values of `spectrum_id`.
-            method, replicate : str, optional
-                Which of a sample's lab values is meant, where it has several.
-            new_field : bool, default False
-                Allow a field that the library does not have yet.
-            reason : str, optional
-                Why. It is kept in the log.
-            dry_run : bool, default False
-                Say what would change, and change nothing.
-
-            Returns
-            -------
-            Difference
-                The `changes`, and the `version` that they made, if any.
-
-            Examples
-            --------
-            >>> library.edit({"nitrogen:mg/g": 31.8}, sample="Grenache_25").summary
-            '1 lab value changed...'
-            """
             if trait:
                 exclusions.set_values_excluded(change, selection, trait, which, why)
             else:
