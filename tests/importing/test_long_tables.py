@@ -12,7 +12,8 @@ REPEATS = ["a", "b", "a", "c", "a", "b"]
 def rows_of(lab, names):
     """Scan by scan, with each row's `scan` and `band`."""
     scan, band = np.indices((len(names), len(lab.nm))).reshape(2, -1)
-    columns = {"sample_id": np.array(names)[scan], "wavelength": lab.nm[band]}
+    # A user's column may have the name that polars gives to row numbers.
+    columns = {"sample_id": np.array(names)[scan], "index": None, "wavelength": lab.nm[band]}
     return pl.DataFrame(columns | {"reflectance": lab.leaves(len(names)).ravel(), "scan": scan, "band": band})
 
 

@@ -71,7 +71,7 @@ def long_layout(table: Table, axis: str, hints: LayoutHints) -> TableLayout:
         fields = fields[:, 1:]
     if not fields.width:
         fields = pl.DataFrame({SCAN_NAME: [file_name(table.path)] * len(table)})
-    starts, scan = _distinct(scan_starts(table, fields, band))
+    starts, scan = _distinct(scan_starts(table, fields, band, [axis, value]))
     check_limit(table.path, len(starts) * len(wavelengths), MAX_CELLS, "scans x bands in a long table")
     values = np.full((len(starts), len(wavelengths)), np.nan)
     present = np.zeros(values.shape, bool)

@@ -14,6 +14,7 @@ from speclib.spectra import Ints, Mask
 LEAST_SHARE = 2 / 3
 """Of the bands under one id, for a repeat that lacks some. The two halves of one scan cannot both have as many."""
 MOST_AXES = 10
+"""The commonest sets of bands, which the two parts of a split scan are held against."""
 
 
 def _named(table: Table, fields: pl.DataFrame, row: int) -> str:
@@ -34,16 +35,16 @@ def _starts(alike: Ints, repeat: Ints) -> Ints:
     return first_alike(pl.DataFrame({"alike": alike, "repeat": repeat}), ["alike", "repeat"])
 
 
-def _refuse_strays(table: Table, fields: pl.DataFrame, starts: Ints) -> None:
+def _refuse_strays(table: Table, fields: pl.DataFrame, starts: Ints, read: list[str]) -> None:
     sizes = np.bincount(starts)
     if len(starts) < LEAST_BANDS * np.count_nonzero(sizes):
+        names = " and ".join(f'"{name}"' for name in read)
         raise InputError(
-            f"{table.path} has a value a row, but columns other than those of its wavelengths and values change within "
-            "a scan. Delete them."
+            f"{table.path} has a value a row, but columns other than {names} change within a scan. Delete them."
         )
-    for stray in np.flatnonzero((sizes > 0) & (sizes < LEAST_BANDS))[:1]:
+    if len(strays := np.flatnonzero((sizes > 0) & (sizes < LEAST_BANDS))):
         raise InputError(
-            f"{table.path}, {_named(table, fields, stray)} belongs to no scan: its id or a field is spelt unlike "
+            f"{table.path}, {_named(table, fields, strays[0])} belongs to no scan: its id or a field is spelt unlike "
             "those of the scan's other rows, or it repeats a wavelength. Correct or delete it or, if it is of "
             "another instrument, add a column for that."
         )
@@ -59,9 +60,11 @@ def _keep_their_turns(rows: pl.DataFrame) -> bool:
     )
     if not by_id["whole"].all():
         return False
+    if by_id["by_scan"].all():
+        return True
     # A sort that does not keep the order of ties mixes the scans of different samples too, and that can be seen.
     in_order = rows.group_by("band").agg((pl.col("start").diff() > 0).all())["start"].all()
-    return by_id["by_scan"].all() or (by_id["by_band"].all() and in_order)
+    return by_id["by_band"].all() and in_order
 
 
 def _by_runs(rows: pl.DataFrame) -> pl.DataFrame:
@@ -74,24 +77,28 @@ def _by_runs(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def scan_starts(table: Table, fields: pl.DataFrame, band: Ints) -> Ints:
-    """For each row, the first row of its scan. Scans under the same fields are told apart by the rows' order."""
+def scan_starts(table: Table, fields: pl.DataFrame, band: Ints, read: list[str]) -> Ints:
+    """For each row, the first row of its scan. Scans under the same fields are told apart by the rows' order.
+
+    `read` names the columns of wavelengths and values.
+    """
     alike = first_alike(fields, fields.columns)
     turn = _turns(alike, band)
-    starts = _starts(alike, turn) if turn.any() else alike
-    _refuse_strays(table, fields, starts)
-    if not turn.any():
+    has_repeats = turn.any()
+    starts = _starts(alike, turn) if has_repeats else alike
+    _refuse_strays(table, fields, starts, read)
+    if not has_repeats:
         return starts
     rows = pl.DataFrame({"alike": alike, "band": band, "turn": turn, "start": starts}).with_row_index("row")
     rows = rows.filter(pl.col("turn").max().over("alike") > 0)
     if _keep_their_turns(rows):
         return starts
     rows = _by_runs(rows)
-    for row in rows.filter(~pl.col("sound"))["row"][:1]:
+    if len(unsound := rows.filter(~pl.col("sound"))["row"]):
         raise InputError(
-            f"{table.path}, {_named(table, fields, row)}: wavelengths come more than once under this id, and the rows "
-            "do not show which scan each is of. If the id is mistyped in some rows, correct it. Otherwise add a column "
-            "that tells the scans apart, such as replicate or instrument."
+            f"{table.path}, {_named(table, fields, unsound[0])}: wavelengths come more than once under this id, and "
+            "the rows do not show which scan each is of. If the id is mistyped in some rows, correct it. Otherwise add "
+            "a column that tells the scans apart, such as replicate or instrument."
         )
     turn[rows["row"]] = rows["run"]
     return _starts(alike, turn)
@@ -115,8 +122,10 @@ def refuse_split_scans(table: Table, fields: pl.DataFrame, starts: Ints, present
 def notes_on_gaps(table: Table, fields: pl.DataFrame, starts: Ints, present: Mask) -> list[str]:
     """Lost rows, as in a file that was cut short, are not seen in a long table as empty cells are in a wide one."""
     lacking = np.count_nonzero(~present, axis=1)
+    if not lacking.any():
+        return []
+    first = np.flatnonzero(lacking)[0]
     return [
         f"{np.count_nonzero(lacking):,} of {len(starts):,} scans have no row for some wavelengths. The one from "
         f"{_named(table, fields, starts[first])} lacks {lacking[first]:,} of {present.shape[1]:,}."
-        for first in np.flatnonzero(lacking)[:1]
     ]

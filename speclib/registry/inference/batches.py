@@ -55,15 +55,20 @@ def _batches(values: Floats, fields: pl.DataFrame | None, wanted: Mask) -> Itera
             yield rows[same_gaps], {name: batch[name][0] for name in stated}
 
 
+def _not_among(column: pl.Series, known: set[str | None]) -> Mask:
+    """The rows that state a name other than these comparable ones."""
+    names = column.cast(pl.String)
+    new = [name for name in names.unique() if comparable(name) is not None and comparable(name) not in known]
+    return names.is_in(new).fill_null(False).to_numpy()
+
+
 def _new_subjects(scopes: Sequence[Scope], fields: pl.DataFrame) -> Ints:
     """A species, cultivar, organ or season is new only where the training data recorded theirs."""
     doubts = np.zeros(len(fields), int)
     for field, doubt in SUBJECTS.items():
         if field in fields and scopes[0].names.get(field):
-            known = {None, *(comparable(name) for scope in scopes for name in scope.names.get(field, ()))}
-            names = fields[field].cast(pl.String)
-            new = [name for name in names.unique() if comparable(name) not in known]
-            doubts |= names.is_in(new).fill_null(False).to_numpy() * doubt.value
+            known = {comparable(name) for scope in scopes for name in scope.names.get(field, ())}
+            doubts |= _not_among(fields[field], known) * doubt.value
     return doubts
 
 
@@ -72,12 +77,10 @@ def _untested_species(scopes: Sequence[Scope], fields: pl.DataFrame | None, camp
     untested = np.zeros(len(campaigns), bool)
     if fields is None or "species" not in fields:
         return untested
-    names = fields["species"].cast(pl.String)
     for label in set(_updated_campaigns(scopes)) - set(scopes[0].campaigns):
         known = {comparable(name) for scope in scopes if label in scope.campaigns for name in scope.names["species"]}
         if 0 < len(known) < FEWEST_VALUES:
-            new = [name for name in names.unique() if comparable(name) not in {None, *known}]
-            untested |= (names.is_in(new).fill_null(False) & (campaigns == label)).to_numpy()
+            untested |= _not_among(fields["species"], known) & (campaigns == label).to_numpy()
     return untested
 
 

@@ -1,6 +1,6 @@
 """What a model has made of the library's lab values, by the runs that trained and updated it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +15,13 @@ from speclib.spectra import Floats, Mask
 from speclib.workflows.models.evidence import SET_ASIDE, Evidence
 from speclib.workflows.models.slips import named_values
 
+Keys = list[tuple[str, ...]]
 
-def _keys(rows: pl.DataFrame) -> list[tuple[str, ...]]:
+
+def _keys(rows: pl.DataFrame) -> Keys:
     """The same sample, in the same campaign, has the same key."""
     key = list(dict.fromkeys([*SAMPLE, *MEASUREMENT_FIELDS]))
     return frames.with_columns(rows, key).select(key).cast(pl.String).rows()
-
-
-def _trained_on(runs: Sequence[LoggedRun], fields: pl.DataFrame) -> Mask:
-    used = {key for run in runs if "method" not in run.settings for key in _keys(run.samples)}
-    return np.array([key in used for key in _keys(fields)], bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +37,29 @@ class _Update:
         return np.where(np.isnan(self.set_aside), self.scored, np.nan)
 
 
-def _updates(runs: Sequence[LoggedRun], fields: pl.DataFrame, target: str) -> Iterator[_Update]:
+def _updates(runs: Sequence[LoggedRun], keys: Keys, target: str) -> list[_Update]:
     """The earliest first."""
+    updates = []
     for run in reversed(runs):
         if run.settings.get("method") == "update":
             table = run.table("predictions").filter(target=target).drop_nulls("predicted")
             values = frames.with_columns(table, [SET_ASIDE]).select("observed", SET_ASIDE).cast(pl.Float64)
             by_key = dict(zip(_keys(run.samples[table["row"]]), values.to_numpy(), strict=True))
-            scored, set_aside = np.reshape([by_key.get(key, (np.nan, np.nan)) for key in _keys(fields)], (-1, 2)).T
-            yield _Update(run.summary["recalibrated_from"], scored, set_aside)
+            scored, set_aside = np.reshape([by_key.get(key, (np.nan, np.nan)) for key in keys], (-1, 2)).T
+            updates.append(_Update(run.summary["recalibrated_from"], scored, set_aside))
+    return updates
+
+
+def _learnt(runs: Sequence[LoggedRun], keys: Keys, updates: list[_Update]) -> Mask:
+    studied = {key for run in runs if "method" not in run.settings for key in _keys(run.samples)}
+    trained = np.array([key in studied for key in keys], bool)
+    return np.any([trained, *(~np.isnan(update.learnt) for update in updates)], axis=0)
 
 
 def learnt_from(runs: Sequence[LoggedRun], fields: pl.DataFrame, target: str) -> Mask:
     """The rows that trained the model, or updated it for this target."""
-    updated = [~np.isnan(update.learnt) for update in _updates(runs, fields, target)]
-    return np.any([_trained_on(runs, fields), *updated], axis=0)
+    keys = _keys(fields)
+    return _learnt(runs, keys, _updates(runs, keys, target))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +78,11 @@ class Standing:
 
 def standing(runs: Sequence[LoggedRun], new: Evidence, target: str) -> Standing:
     """Refused if a value has changed since an update learnt it, as no later update can take that back."""
-    observed, learnt = new.observed(target)[:, 0], learnt_from(runs, new.fields, target)
+    keys = _keys(new.fields)
+    updates = _updates(runs, keys, target)
+    observed, learnt = new.observed(target)[:, 0], _learnt(runs, keys, updates)
     set_aside, may_be_real = np.zeros((2, len(new)), bool)
-    for update in _updates(runs, new.fields, target):
+    for update in updates:
         changed = ~np.isnan(update.learnt) & ~np.isclose(update.learnt, observed, atol=0)
         if changed.any():
             raise InputError(
