@@ -10,6 +10,7 @@ import polars as pl
 import speclib
 from benchmarks.harness import Row, command, python
 from benchmarks.importing import BANDS, write_leaves
+from tests.importing.binary_files import opus_bytes, spc_bytes
 
 FEW, MANY = 50, 2000
 HEADING = ("Layout", f"Seconds, {FEW} scans", f"Seconds, {MANY:,} scans", "The script's, on those", "Our peak GB")
@@ -57,6 +58,16 @@ def jcamp_files(table, folder):
         (folder / f"{name}.jdx").write_text(JCAMP.format(name=name, lines="\n".join(lines)))
 
 
+def spc_files(table, folder):
+    for name, *values in table.iter_rows():
+        (folder / f"{name}.spc").write_bytes(spc_bytes(np.array(values), 350, 2500))
+
+
+def opus_files(table, folder):
+    for name, *values in table.iter_rows():
+        (folder / f"{name}.0").write_bytes(opus_bytes(np.array(values)))
+
+
 # By name: what writes the files, and how a script reads them when it is told their layout.
 LAYOUTS = {
     "CSV, a scan a row": (
@@ -86,6 +97,14 @@ LAYOUTS = {
     "A JCAMP-DX file a scan": (
         jcamp_files,
         "import jcamp; table = pd.DataFrame([jcamp.readfile(file)['y'] for file in files])",
+    ),
+    "An SPC file a scan": (
+        spc_files,
+        "from spc_io import SPC; table = pd.DataFrame([SPC.from_bytes_io(open(f, 'rb'))[0].yarray for f in files])",
+    ),
+    "An OPUS file a scan": (
+        opus_files,
+        "from brukeropus import read_opus; table = pd.DataFrame([read_opus(file).a.y for file in files])",
     ),
 }
 

@@ -1,7 +1,5 @@
 """Simulated leaves in the shapes in which makers' programs save them."""
 
-import struct
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +7,7 @@ from hypothesis import strategies as st
 
 from speclib.errors import InputError
 from speclib.workflows.importing import read_scans
+from tests.importing.binary_files import opus_bytes, spc_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::speclib.workflows.importing.ReadingNote")
 
@@ -225,16 +224,11 @@ def test_detector_overlap_in_a_table_is_cut(lab):
 
 
 def test_jcamp_and_spc(lab):
-    from spc_io.high_level import SPC, EvenAxis
-
     head = "##TITLE=leaf\n##JCAMP-DX=4.24\n##XUNITS=NANOMETERS\n##YUNITS=REFLECTANCE\n##YFACTOR=0.0001 $$ scale\n"
     head += "##FIRSTX=400\n##LASTX=1000\n##NPOINTS=61\n##XYDATA=(X++(Y..Y))\n"
     text = head + lines(NM, np.round(LEAF * 1e4), separator=" ") + "##END=\n"
     lab.write("in/a.jdx", text)
-    file = SPC(xarray=EvenAxis(400, 1000, 61))
-    file.add_subfile(yarray=LEAF)
-    data = file.to_spc_raw().to_bytes()
-    data = data[:28] + bytes([3, 129]) + data[30:]  # nm and reflectance, which the writer leaves out
+    data = spc_bytes(LEAF, 400, 1000)
     lab.write("in/b.spc", data)
     ids, nm, values = lab.read(lab.folder / "in")
     assert (ids, nm.tolist()) == (["a", "b"], NM.tolist())
@@ -245,16 +239,7 @@ def test_jcamp_and_spc(lab):
 
 
 def test_opus(lab):
-    def parameter(name, kind, value):
-        return name + b"\0" + struct.pack("<2h", kind, len(value) // 2) + value
-
-    numbers = {b"FXV": 10_000, b"LXV": 4000, b"CSF": 1, b"MXY": ABSORBANCE.max(), b"MNY": ABSORBANCE.min()}
-    status = parameter(b"NPT", 0, struct.pack("<i", 61)) + parameter(b"DPF", 0, struct.pack("<i", 1))
-    status += b"".join(parameter(name, 1, struct.pack("<d", value)) for name, value in numbers.items())
-    status += parameter(b"DXU", 3, b"WN\0\0") + b"END\0\0\0\0\0"
-    values = ABSORBANCE.astype("<f4").tobytes()
-    directory = struct.pack("<9i", 0x3400, 9, 24, 0x100F, 61, 60, 0x101F, len(status) // 4, 60 + len(values))
-    path = lab.write("leaf.0", b"\n\n\xfe\xfe" + struct.pack("<d3i", 920622, 24, 3, 3) + directory + values + status)
+    path = lab.write("leaf.0", opus_bytes(ABSORBANCE))
     [(fields, spectra)] = read_scans(path)
     assert (fields["sample_id"][0], spectra.quantity) == ("leaf.0", "absorbance")
     assert spectra.wavelengths == pytest.approx(1e7 / np.linspace(10_000, 4000, 61))
