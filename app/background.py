@@ -8,7 +8,7 @@ from speclib.app import access, controls, show, state
 from speclib.errors import InputError
 from speclib.registry.runs import list_runs
 from speclib.workflows.browse.background.jobs import Job, JobKind
-from speclib.workflows.browse.results.runs import run_label
+from speclib.workflows.browse.results.wording import run_label
 
 MOST_AT_ONCE, MOST_ENDED = 3, 3
 RUNS: tuple[JobKind, ...] = ("run", "transfer")

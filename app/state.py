@@ -11,7 +11,8 @@ from speclib.registry.runs import LoggedRun, list_runs, read_run
 from speclib.workflows.browse.background.jobs import Job
 from speclib.workflows.browse.exploring import overview
 from speclib.workflows.browse.exploring.view import View
-from speclib.workflows.browse.results.runs import changes_behind, run_label, run_scope
+from speclib.workflows.browse.results.runs import run_scope
+from speclib.workflows.browse.results.wording import changes_behind, run_label
 from speclib.workflows.models.cards import list_models
 
 

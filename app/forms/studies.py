@@ -14,7 +14,7 @@ from speclib.selection.catalogue import SELECTORS
 from speclib.wording import counted, listed
 from speclib.workflows.browse.exploring.parcels import parcel_rows
 from speclib.workflows.browse.exploring.view import View, count_samples, scans_of
-from speclib.workflows.browse.results.runs import run_label
+from speclib.workflows.browse.results.wording import run_label
 
 PLAIN, LIKE_THESE, NOTHING, OTHERS = "plain study", "Other plants like these", "nothing", "all others"
 NEVER_POOLED = ("quantity", "scale", "presentation")

@@ -15,8 +15,7 @@ from speclib.registry.store import Store
 from speclib.registry.versions import CHAMPION, find_version
 from speclib.wording import amount, counted
 from speclib.workflows import models
-from speclib.workflows.browse.results.runs import run_label
-from speclib.workflows.browse.results.wording import describe_model
+from speclib.workflows.browse.results.wording import describe_model, run_label
 from speclib.workflows.models.cards import card_of, card_text
 from speclib.workflows.predict import LoadedModel, load_model
 

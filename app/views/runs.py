@@ -22,7 +22,7 @@ from speclib.workflows.browse.exploring.grouping import ALL
 from speclib.workflows.browse.files import written
 from speclib.workflows.browse.results import runs as browse
 from speclib.workflows.browse.results.comparing import compare_runs, shared_targets
-from speclib.workflows.browse.results.wording import describe_model, describe_transfer, pair_table
+from speclib.workflows.browse.results.wording import describe_model, describe_transfer, pair_table, run_label
 from speclib.workflows.report import report_html, write_report
 
 MOST_BANDS_MARKED, MOST_COMPARED = 100, 8
@@ -175,7 +175,7 @@ def one_run(run: LoggedRun, lead: DeltaGenerator) -> None:
         drawn, summary = ["transfer-matrix"], run.summary
         pairs = pair_table(summary)
         show.matrix(transfer_matrix(pairs, summary["metric"], " and ".join(summary["by"])), pairs["target"].n_unique())
-        show.link("transfer", "See each pair", test=browse.run_label(run))
+        show.link("transfer", "See each pair", test=run_label(run))
     elif not run.summary["metrics"]:
         with lead:
             show.answer(describe_model(run.summary))
@@ -217,7 +217,7 @@ def several_runs(runs: list[LoggedRun], lead: DeltaGenerator) -> None:
     plots = [(run, finding) for run in runs for finding in run.findings if finding.name == f"predicted-{target}"]
     for number, (run, finding) in enumerate(plots):
         with columns[number % 2]:
-            show.heading(browse.run_label(run))
+            show.heading(run_label(run))
             show.chart(finding.chart)
     with st.container(horizontal=True):
         offer_report(*runs)
@@ -256,7 +256,7 @@ met = [
     and (not kinds or run.tag("kind") in kinds)
     and text in run.entry.name.lower()
 ]
-finished = {browse.run_label(run): run for run in met if run.finished}
+finished = {run_label(run): run for run in met if run.finished}
 newest = next(iter(finished), None)
 address.respell("run", finished, state.label_of_run)
 try:

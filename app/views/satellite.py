@@ -14,7 +14,7 @@ from speclib.workflows.browse.exploring import parcels
 from speclib.workflows.browse.exploring.grouping import group_rows
 from speclib.workflows.browse.exploring.traits import means_over_time
 from speclib.workflows.browse.exploring.view import View
-from speclib.workflows.browse.results.runs import run_label
+from speclib.workflows.browse.results.wording import run_label
 from speclib.workflows.series import import_series
 
 MOST_SINGLE = 7

@@ -8,8 +8,7 @@ from speclib.app.forms.studies import new_transfer_test
 from speclib.charts.transfer import against_chance, bands_to_buy, pair_scores, transfer_matrix
 from speclib.registry.runs import LoggedRun
 from speclib.wording import listed
-from speclib.workflows.browse.results.runs import run_label
-from speclib.workflows.browse.results.wording import PAIR_SCORES, VERDICTS, describe_transfer, pair_table
+from speclib.workflows.browse.results.wording import PAIR_SCORES, VERDICTS, describe_transfer, pair_table, run_label
 
 
 def one_pair(run: LoggedRun) -> None:

@@ -3,7 +3,7 @@
 import re
 
 import speclib
-from speclib.workflows.browse.results.runs import run_label
+from speclib.workflows.browse.results.wording import run_label
 
 
 def unescaped(markdown):

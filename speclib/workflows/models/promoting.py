@@ -14,7 +14,7 @@ from speclib.registry.store import Store
 from speclib.registry.versions import CHAMPION, ModelVersion, find_version, move_champion, versions
 from speclib.validation.intervals import GroupBootstrap
 from speclib.validation.metrics import metrics_of, row_losses
-from speclib.workflows.browse.results.runs import changes_behind
+from speclib.workflows.browse.results.wording import changes_behind
 from speclib.workflows.models.evidence import Evidence
 from speclib.workflows.models.unseen import unseen
 from speclib.workflows.predict import LoadedModel, load_model

@@ -21,8 +21,7 @@ from speclib.registry.record import Finding
 from speclib.registry.runs import LoggedFinding, LoggedRun
 from speclib.wording import listed, with_unit
 from speclib.workflows.browse.results.comparing import compare_runs, shared_targets
-from speclib.workflows.browse.results.runs import run_label
-from speclib.workflows.browse.results.wording import PAIR_SCORES, describe_changes, describe_transfer
+from speclib.workflows.browse.results.wording import PAIR_SCORES, describe_changes, describe_transfer, run_label
 from speclib.workflows.report import figures
 from speclib.workflows.report.descriptions import references_in
 from speclib.workflows.report.methods import inputs_of, methods, samples_in_words, targets_of

@@ -11,7 +11,7 @@ from speclib.schemas.tables import CUBES, LAB_VALUES, SERIES
 from speclib.wording import counted, listed
 from speclib.workflows.browse.exploring.grouping import OTHERS, UNKNOWN
 from speclib.workflows.browse.exploring.view import View, count_samples, samples_of, scans_of
-from speclib.workflows.browse.results.runs import changes_behind
+from speclib.workflows.browse.results.wording import changes_behind
 from speclib.workflows.models.cards import list_models
 
 MOST_ROWS, MOST_COLUMNS = 10, 8

@@ -14,7 +14,8 @@ from speclib.library.queries.records import SAMPLE
 from speclib.registry.runs import LoggedRun
 from speclib.validation.intervals import GroupBootstrap
 from speclib.wording import amount, counted, listed, percent
-from speclib.workflows.browse.results.runs import MODEL, held_out, run_label, score_table
+from speclib.workflows.browse.results.runs import MODEL, held_out, score_table
+from speclib.workflows.browse.results.wording import run_label
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,20 +5,15 @@ from math import isclose
 
 import polars as pl
 
-from speclib.errors import InputError
 from speclib.experiments.answers import Summary
-from speclib.library import Library
 from speclib.library.queries.records import SAMPLE
 from speclib.library.storage import frames
 from speclib.registry.inference.steps import of_a_number
-from speclib.registry.lineage import ancestry, changes_since
 from speclib.registry.runs import LoggedRun
-from speclib.registry.store import StoreError
 from speclib.wording import condition_in_words, listed
 from speclib.workflows.browse.exploring.grouping import UNKNOWN, group_rows
 from speclib.workflows.browse.exploring.spectra import group_means
 from speclib.workflows.browse.exploring.view import View, count_samples, samples_of, scans_of
-from speclib.workflows.browse.results.wording import describe_changes
 
 MODEL = "This run"
 BASELINES = {
@@ -30,27 +25,6 @@ BASELINES = {
     "uncorrected": "Before the recalibration",
 }
 MOST_GROUPS = 30
-
-
-def run_label(run: LoggedRun) -> str:
-    """A name that tells runs apart and never changes, so that it can stand in an address."""
-    return f"{run.entry.name} ({run.id[:8]})"
-
-
-def changes_behind(library: Library, run: LoggedRun) -> str:
-    """Sentences on what has happened to the data of a run, and of those that it builds on. Empty if nothing has."""
-    try:
-        runs = ancestry(run)
-    except StoreError:
-        raise
-    except InputError:
-        return "The study that it builds on was deleted in MLflow."
-    said = []
-    for step in runs:
-        if changes := describe_changes(changes_since(library, step)):
-            earlier = f"It builds on {step.tag('model_version') or run_label(step)}, whose data changed after that ran"
-            said.append(f"{'Since it ran' if step is run else earlier}: {changes}.")
-    return " ".join(said)
 
 
 def bands_in_words(bands: Sequence[float], most: int = 20, with_count: bool = True) -> str:

@@ -6,7 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from speclib.errors import InputError
 from speclib.experiments.answers import adapted_without_skill, answer, describe_scores
+from speclib.library import Library
+from speclib.registry.lineage import ancestry, changes_since
+from speclib.registry.runs import LoggedRun
+from speclib.registry.store import StoreError
 from speclib.wording import counted, listed
 
 VERDICTS = {
@@ -53,6 +58,27 @@ def describe_changes(changes: Sequence[Mapping[str, Any]]) -> str:
     """What has happened to a run's data since it ran."""
     counts = ((change["change"], counted(change["n"], "sample")) for change in changes)
     return listed([f"{what} in {samples}" if " " in what else f"{samples} {what}" for what, samples in counts])
+
+
+def run_label(run: LoggedRun) -> str:
+    """A name that tells runs apart and never changes, so that it can stand in an address."""
+    return f"{run.entry.name} ({run.id[:8]})"
+
+
+def changes_behind(library: Library, run: LoggedRun) -> str:
+    """Sentences on what has happened to the data of a run, and of those that it builds on. Empty if nothing has."""
+    try:
+        runs = ancestry(run)
+    except StoreError:
+        raise
+    except InputError:
+        return "The study that it builds on was deleted in MLflow."
+    said = []
+    for step in runs:
+        if changes := describe_changes(changes_since(library, step)):
+            earlier = f"It builds on {step.tag('model_version') or run_label(step)}, whose data changed after that ran"
+            said.append(f"{'Since it ran' if step is run else earlier}: {changes}.")
+    return " ".join(said)
 
 
 def describe_transfer(summary: Mapping[str, Any]) -> str:
